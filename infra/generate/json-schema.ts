@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { addressRangeSchema } from '../../shared/domain/address-range.ts';
-import { bootstrapSchema } from '../../shared/domain/node.ts';
+import { bootstrapSchema } from '../../shared/domain/bootstrap.ts';
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 type Override = NonNullable<z.core.ToJSONSchemaParams['override']>;

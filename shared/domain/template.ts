@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { type AddressRange, addressRangeSchema, containsRange } from './address-range.ts';
+import { bootstrapSchema } from './bootstrap.ts';
 import { changedFields } from './changes.ts';
 import { reference } from './input.ts';
-import { bootstrapSchema } from './node.ts';
 import { normalizeText } from './text.ts';
 import { findMisspeltPlaceholder } from './user-data.ts';
 

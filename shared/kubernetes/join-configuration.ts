@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
-import { type KubeadmBootstrap, type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../domain/node.ts';
+import type { KubeadmBootstrap } from '../domain/bootstrap.ts';
+import { type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../domain/node.ts';
 import type { JoinInfo, NodeIdentity } from './cluster.ts';
 import { distinctTaints } from './node-settings.ts';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { bootstrapSchema } from '../../shared/domain/node.ts';
+import { bootstrapSchema } from '../../shared/domain/bootstrap.ts';
 import { PROVIDER_NAMES, type ProviderName } from '../../shared/providers/registry.ts';
 import { composeUserData } from '../../shared/providers/user-data.ts';
 import { startWorld } from '../support/test-world.ts';

@@ -27,7 +27,10 @@ export interface Provider<T extends CloudTypes = CloudTypes> {
   parseCredentials(text: string, template?: T['template']): T['credentials'];
   connect(credentials: T['credentials'], connection: Connection): Driver<T>;
 
-  /** The part of a provider id that identifies the VM, whoever wrote it; undefined for another cloud's. */
+  /**
+   * The part of a provider id that identifies the VM, in any spelling that the cloud's controller manager writes;
+   * undefined for another cloud's. The driver itself gives the controller's usual spelling, since Nodes receive it.
+   */
   normalizeProviderId(providerId: string): string | undefined;
 }
 

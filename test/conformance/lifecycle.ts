@@ -49,7 +49,8 @@ export function describeLifecycle(openCloud: OpenCloud) {
       expect(internal).toEqual(vms[0]?.addresses);
       expect(internal).not.toEqual([]);
       expect(normalizeProviderId(machine.providerId ?? '')).toBeTruthy();
-      expect(normalizeProviderId(machine.providerId ?? '')).toBe(normalizeProviderId(vms[0]?.providerId ?? ''));
+      // Autoscalers compare provider ids byte for byte, so the driver's spelling is the cloud controller's.
+      expect(machine.providerId).toBe(vms[0]?.providerId);
 
       await operator.removeAll(machine);
     });

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { AnexiaSettings } from '../../local/simulators/anexia/settings.ts';
 import { jsonResponse } from '../../local/simulators/simulated-server.ts';
+import { provider } from '../../shared/providers/anexia/provider.ts';
 import { failureOf, INSTALLATION, POOL_ID } from '../conformance/operator.ts';
 import { ORIGIN } from '../conformance/simulated-view.ts';
 import { startAnexia } from './anexia-world.ts';
@@ -368,4 +369,16 @@ describe('a list', () => {
 
     expect((await failureOf(operator.list(pool))).message).toContain('only 3 of 4');
   });
+});
+
+describe('provider ids', () => {
+  const id = '0f3c5d7e9a1b2c4d6e8f0a1b3c5d7e9f';
+
+  it.each([id, `anexia://${id}`, `anexia:///${id}`])('include %s', (providerId) =>
+    expect(provider.normalizeProviderId(providerId)).toBe(id),
+  );
+
+  it.each([`k3s://${id}`, `openstack:///${id}`, 'anexia://'])('do not include %s', (providerId) =>
+    expect(provider.normalizeProviderId(providerId)).toBeUndefined(),
+  );
 });

@@ -48,7 +48,7 @@ export function sizeOf(size: Pick<Definition, 'cpus' | 'memory_mb' | 'cpu_perfor
 
 export function newIdentity(): Pick<AnexiaVm, 'id' | 'providerId'> {
   const id = randomHex(32);
-  return { id, providerId: `anexia://${id}` };
+  return { id, providerId: id };
 }
 
 interface Parts {

@@ -1,8 +1,9 @@
-/** The form that Anexia's cloud controller manager writes on a Node. */
+/** Anexia's cloud controller manager writes the VM's id with no scheme. */
 export function providerIdOf(vmId: string): string {
-  return `anexia://${vmId}`;
+  return vmId;
 }
 
+/** The controller also reads `anexia://<id>`, which a kubelet may have been given. */
 export function normalizeProviderId(providerId: string): string | undefined {
-  return providerId.match(/^anexia:\/{2,3}([^/]+)$/)?.[1];
+  return /^(?:anexia:\/{2,3})?([^/:]+)$/.exec(providerId)?.[1];
 }

@@ -15,7 +15,7 @@ export interface VmFacts {
 }
 
 export type VmState =
-  /** Accepted and not yet provisioned, even if it is powered on. `progress` is the cloud's own word for how far. */
+  /** Accepted and not yet provisioned, even if it is powered on. `progress` is a sentence that says how far it is. */
   | { readonly state: 'creating'; readonly progress?: string | undefined }
   | { readonly state: 'running' }
   | { readonly state: 'stopped' }

@@ -89,7 +89,10 @@ export interface MachineScope<T extends CloudTypes = CloudTypes> extends PoolSco
 export interface Move<T extends CloudTypes = CloudTypes> extends VmFacts {
   readonly handle: T['handle'];
   readonly done: boolean;
-  /** Says what the cloud is busy with, and asks for a pause. Without it the next move follows at once. */
+  /**
+   * Asks for a pause; without it the next move follows at once. Users see it as it is, so it is a plain sentence with a
+   * capital and no full stop, such as "Waiting for Nova to delete the server". So is a reading's `progress`.
+   */
   readonly waitingFor?: string | undefined;
 }
 

@@ -28,6 +28,7 @@ const MAX_HANDLE_CHARACTERS = 600;
 // A handle may hold the URL of a create's operation, and Azure's runs to 4 KB, but only until the VM is provisioned.
 const MAX_EARLY_HANDLE_CHARACTERS = MAX_HANDLE_CHARACTERS + 4096;
 const MAX_MESSAGE_CHARACTERS = 500;
+const SENTENCE = /^(Waiting|Looking|[A-Z].* (is|has|failed)) /;
 
 /** What the core would keep in a machine's record. */
 export interface Machine extends PoolScope {
@@ -249,6 +250,9 @@ export class Operator {
     if (!isBadNews) expect(calls(), `calls in one ${operation}, against its cost`).toBeLessThanOrEqual(booked);
     if (!result) return result;
 
+    const status = statusOf(result);
+    if (status !== undefined) expect(status, 'a status that users see').toMatch(SENTENCE);
+
     const isProvisioned = operation === 'initialize' || ('state' in result && result.state === 'running');
     const maxCharacters = isProvisioned ? MAX_HANDLE_CHARACTERS : MAX_EARLY_HANDLE_CHARACTERS;
     expect(JSON.stringify(result.handle).length, 'the size of the handle').toBeLessThan(maxCharacters);
@@ -297,6 +301,11 @@ export async function failureOf(call: Promise<unknown>): Promise<RemoteError> {
 
 export function orFailure<Result>(call: Promise<Result>): Promise<Result | RemoteError> {
   return call.catch((error) => (error instanceof RemoteError ? error : Promise.reject(error)));
+}
+
+function statusOf(result: Move | VmReading): string | undefined {
+  if ('done' in result) return result.waitingFor;
+  return result.state === 'creating' ? result.progress : undefined;
 }
 
 function stored(value: unknown): unknown {

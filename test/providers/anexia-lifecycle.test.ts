@@ -30,9 +30,9 @@ describe('a create task', () => {
     }
 
     expect(readings).toMatchObject([
-      { state: 'creating', progress: 'queued' },
-      { state: 'creating', progress: '42%' },
-      { state: 'creating', progress: '100%' },
+      { state: 'creating', progress: 'Anexia is provisioning the VM (queued)' },
+      { state: 'creating', progress: 'Anexia is provisioning the VM (42%)' },
+      { state: 'creating', progress: 'Anexia is provisioning the VM (100%)' },
       { state: 'running' },
     ]);
   });
@@ -210,9 +210,15 @@ describe('a VM whose create lost its reply', () => {
     const { cloud, view, operator, machine } = await startWithLostReply();
     await operator.adopt(machine);
 
-    expect(await operator.get(machine)).toMatchObject({ state: 'creating', progress: 'poweredOff' });
+    expect(await operator.get(machine)).toMatchObject({
+      state: 'creating',
+      progress: 'Waiting for the VM to power on',
+    });
     await view.wait(90);
-    expect(await operator.get(machine)).toMatchObject({ state: 'creating', progress: 'poweredOn' });
+    expect(await operator.get(machine)).toMatchObject({
+      state: 'creating',
+      progress: 'Waiting for the guest to report its address',
+    });
     expect(await operator.boot(machine)).toMatchObject({ state: 'running' });
     for (const { id } of cloud.ledger.vms) cloud.tamper(id, 'stopped');
     expect(await operator.get(machine)).toMatchObject({ state: 'stopped' });

@@ -140,7 +140,10 @@ describe('reading an Azure VM', () => {
     cloud.calls.length = 0;
 
     await wait(20);
-    expect(await get(machine)).toMatchObject({ state: 'creating', progress: 'osProvisioningInProgress' });
+    expect(await get(machine)).toMatchObject({
+      state: 'creating',
+      progress: 'Azure is provisioning the VM (osProvisioningInProgress)',
+    });
     await wait(10);
     expect(await get(machine)).toMatchObject({ state: 'running' });
 

@@ -37,8 +37,14 @@ describe('a CloudStack deploy', () => {
     const adopted = { ...machine, handle: {} };
     await operator.adopt(adopted);
 
-    expect(await operator.get(machine)).toMatchObject({ state: 'creating', progress: 'Allocated' });
-    expect(await operator.get(adopted)).toMatchObject({ state: 'creating', progress: 'Allocated' });
+    expect(await operator.get(machine)).toMatchObject({
+      state: 'creating',
+      progress: expect.stringContaining('has allocated'),
+    });
+    expect(await operator.get(adopted)).toMatchObject({
+      state: 'creating',
+      progress: expect.stringContaining('has allocated'),
+    });
   });
 
   it('learns why the boot of an adopted VM failed', async () => {

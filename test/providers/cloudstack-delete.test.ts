@@ -11,7 +11,10 @@ describe('deleting a CloudStack machine', () => {
     const { cloud, view, operator, provision } = await startCloudStack({ deleteSeconds: 60 });
     const { machine, vm } = await provision(WITH_DISK);
 
-    expect(await operator.delete(machine)).toMatchObject({ done: false, waitingFor: 'the VM to be destroyed' });
+    expect(await operator.delete(machine)).toMatchObject({
+      done: false,
+      waitingFor: 'Waiting for CloudStack to destroy the VM',
+    });
     const calls = view.callCount();
     expect(await operator.delete(machine)).toMatchObject({ done: false });
 

@@ -124,9 +124,15 @@ describe('get', () => {
     const { view, operator, server } = await startOpenStack();
     const machine = await operator.launch(await operator.machine());
 
-    expect(await operator.get(machine)).toMatchObject({ state: 'creating', progress: 'scheduling' });
+    expect(await operator.get(machine)).toMatchObject({
+      state: 'creating',
+      progress: 'Nova is building the server (scheduling)',
+    });
     await view.wait(5);
-    expect(await operator.get(machine)).toMatchObject({ state: 'creating', progress: 'spawning' });
+    expect(await operator.get(machine)).toMatchObject({
+      state: 'creating',
+      progress: 'Nova is building the server (spawning)',
+    });
     expect(machine.addresses).toEqual([{ type: 'InternalIP', address: server().addresses[0] }]);
   });
 

@@ -4,11 +4,13 @@ import { type Call, type Engine, isRefusal, path } from './engine.ts';
 import { providerIdOf } from './provider-id.ts';
 import { findByName } from './search.ts';
 import { confirmSight } from './sight.ts';
-import { handleAfterReading, hasJustEnded, readTask } from './tasks.ts';
+import { handleAfterReading, hasJustEnded, readTask, UNNAMED_VM } from './tasks.ts';
 import type { AnexiaTypes, Machine } from './types.ts';
 
 /** One search can leave a VM out, so it takes this many to conclude that an ended task made none. */
 const MISSES_TO_BE_SURE = 10;
+
+const DELETING = 'Waiting for Anexia to delete the VM';
 
 type Deletion = Move<AnexiaTypes>;
 type Answer = { readonly taskId: string } | 'busy' | 'not found';
@@ -42,9 +44,11 @@ export async function requestDeletion(engine: Engine, vmId: string): Promise<Ans
 async function awaitCreation(engine: Engine, machine: Machine, taskId: string): Promise<Deletion> {
   const task = await readTask(engine, taskId);
   const handle = handleAfterReading(task, machine.handle);
-  if (task?.state === 'pending') return { done: false, waitingFor: `provisioning to end (${task.progress})`, handle };
+  if (task?.state === 'pending') {
+    return { done: false, waitingFor: `${task.progress}, and cannot delete it before that ends`, handle };
+  }
   if (task?.state === 'succeeded' && hasJustEnded(handle)) {
-    return { done: false, waitingFor: 'the task to name its VM', handle };
+    return { done: false, waitingFor: UNNAMED_VM, handle };
   }
   if (!task) await confirmSight(engine, machine);
 
@@ -57,18 +61,22 @@ async function startDeletion(engine: Engine, machine: Machine, vmId: string): Pr
   if (answer === 'not found') return settleAbsence(engine, machine);
 
   const handle = { ...machine.handle, seen: true as const };
-  if (answer === 'busy') return { done: false, waitingFor: 'another task on the VM to end', handle };
-  return { done: false, waitingFor: 'the VM to be deleted', handle: { ...handle, deleteTaskId: answer.taskId } };
+  if (answer === 'busy') return { done: false, waitingFor: 'Waiting for another task on the VM to end', handle };
+  return { done: false, waitingFor: DELETING, handle: { ...handle, deleteTaskId: answer.taskId } };
 }
 
 async function awaitDeletion(engine: Engine, { handle }: Machine, taskId: string): Promise<Deletion> {
   const task = await readTask(engine, taskId);
   if (task?.state === 'succeeded') return { done: true, handle };
-  if (task?.state === 'pending') return { done: false, waitingFor: 'the VM to be deleted', handle };
+  if (task?.state === 'pending') return { done: false, waitingFor: DELETING, handle };
 
   // The task failed or is forgotten. Without it in the handle, the next move asks again.
   const { deleteTaskId: _, ...rest } = handle;
-  return { done: false, waitingFor: task && `another try at deleting (${task.fault.message})`, handle: rest };
+  return {
+    done: false,
+    waitingFor: task && `The delete failed and will be sent again: ${task.fault.message}`,
+    handle: rest,
+  };
 }
 
 async function settleAbsence(engine: Engine, machine: Machine): Promise<Deletion> {
@@ -77,7 +85,11 @@ async function settleAbsence(engine: Engine, machine: Machine): Promise<Deletion
   const madeNone = handle.taskEndedAt && misses === MISSES_TO_BE_SURE;
   const mayBeHidden = hasJustEnded(handle) || (machine.mayBeHidden && !madeNone);
   if (mayBeHidden && !handle.seen) {
-    return { done: false, waitingFor: 'a new VM to show, if there is one', handle: { ...handle, misses } };
+    return {
+      done: false,
+      waitingFor: 'Waiting to see whether the create has left a VM',
+      handle: { ...handle, misses },
+    };
   }
   await confirmSight(engine, machine);
   return { done: true, handle };

@@ -3,7 +3,7 @@ import type { VmReading } from '../driver.ts';
 import type { Engine } from './engine.ts';
 import { findByName } from './search.ts';
 import { confirmSight } from './sight.ts';
-import { handleAfterReading, hasJustEnded, kindOfFailure, readTask } from './tasks.ts';
+import { handleAfterReading, hasJustEnded, kindOfFailure, readTask, UNNAMED_VM } from './tasks.ts';
 import type { AnexiaTypes, Machine } from './types.ts';
 import { factsOf, readInfo } from './vm.ts';
 
@@ -28,13 +28,13 @@ async function byCreateTask(engine: Engine, machine: Machine, taskId: string): P
     const { vmId } = task;
     return { state: 'running', handle: { ...rest, vmId, provisioned: true }, ...factsOf(machine, vmId) };
   }
-  if (task && hasJustEnded(handle)) return { state: 'creating', progress: '100%', handle };
+  if (task && hasJustEnded(handle)) return { state: 'creating', progress: UNNAMED_VM, handle };
   if (!task) await confirmSight(engine, machine);
 
   const { complaint: message } = handle;
   if (message) return { state: 'failed', fault: { kind: kindOfFailure(message, 'Invalid'), message }, handle };
   // The task is forgotten, or has never named its VM. The next read goes by name.
-  return { state: 'creating', progress: 'looking for the VM', handle: rest };
+  return { state: 'creating', progress: 'Looking for the VM by its name', handle: rest };
 }
 
 async function byName(engine: Engine, machine: Machine): Promise<Reading> {
@@ -51,7 +51,8 @@ async function byId(engine: Engine, machine: Machine, vmId: string): Promise<Rea
   const facts = factsOf(machine, vmId, info);
   // A VM is powered on while it is still being set up. With no task to ask, the guest's report marks the end.
   if (!machine.handle.provisioned && !(isOn && info.guestAddresses.length > 0)) {
-    return { state: 'creating', progress: info.power, handle: { ...machine.handle, seen: true }, ...facts };
+    const progress = isOn ? 'Waiting for the guest to report its address' : 'Waiting for the VM to power on';
+    return { state: 'creating', progress, handle: { ...machine.handle, seen: true }, ...facts };
   }
   if (!isOn && info.power !== 'poweredOff' && info.power !== 'suspended') {
     throw new RemoteError('Transient', `Anexia gives the power state of VM ${vmId} as ${engine.quote(info.power)}`);

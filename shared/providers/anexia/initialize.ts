@@ -24,7 +24,7 @@ export async function initializeVm(engine: Engine, machine: Machine): Promise<Mo
   if (!info) throw notFound(vmId);
   const facts = factsOf(machine, vmId, info);
   if (info.power === 'poweredOn') return { done: true, handle, ...facts };
-  return { done: false, waitingFor: 'the VM to power on', handle, ...facts };
+  return { done: false, waitingFor: 'Waiting for the VM to power on', handle, ...facts };
 }
 
 async function addTag(engine: Engine, vmId: string, tag: string): Promise<void> {

@@ -11,6 +11,8 @@ const AFTERMATH_MS = 60_000;
 // Anexia's own client disregards this error when it is a task's only one.
 const HARMLESS_ERROR = 'The attempted operation cannot be performed in the current state (Powered on).';
 
+export const UNNAMED_VM = 'Waiting for Anexia to give the id of the new VM';
+
 const taskSchema = z.object({
   queued: z.boolean().nullish(),
   progress: z.number(),
@@ -37,7 +39,10 @@ export async function readTask(engine: Engine, id: string): Promise<Task | undef
     return { state: 'failed', vmId, fault, isOver: task.status === STATUS.failed || task.status === STATUS.cancelled };
   }
   if (task.status === STATUS.succeeded || (task.progress >= 100 && vmId)) return { state: 'succeeded', vmId };
-  return { state: 'pending', progress: task.queued ? 'queued' : `${task.progress}%` };
+  return {
+    state: 'pending',
+    progress: `Anexia is provisioning the VM (${task.queued ? 'queued' : `${task.progress}%`})`,
+  };
 }
 
 /** The handle, with what a reading of its create task adds to it. */

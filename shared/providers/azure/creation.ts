@@ -85,7 +85,7 @@ function nicMove({ properties }: z.output<typeof nicSchema>): AzureMove {
 }
 
 function waitForNic(): AzureMove {
-  return { handle: { nic: true }, done: false, waitingFor: 'the NIC to be provisioned' };
+  return { handle: { nic: true }, done: false, waitingFor: 'Waiting for Azure to provision the NIC' };
 }
 
 async function putVm(client: ArmClient, machine: Machine, userData: string | undefined): Promise<AzureMove> {

@@ -40,7 +40,7 @@ export async function remove(client: ArmClient, machine: Machine): Promise<Azure
       return moveTo(
         machine.handle,
         removalOf(machine.handle),
-        `Azure to release the ${KINDS[step.resource.kind].noun}`,
+        `Waiting for Azure to release the ${KINDS[step.resource.kind].noun}`,
       );
     case 'delete':
       return sendDelete(client, machine, step.resource);
@@ -66,7 +66,7 @@ async function sendDelete(client: ArmClient, machine: Machine, { kind, name }: R
     return moveTo(isVmFound ? { ...handle, vm: 'seen' } : handle, { gone, next: 'read', resendAt }, deletionOf(kind));
   } catch (error) {
     if (!isStillHeld(error, kind)) throw error;
-    const waitingFor = `Azure to release the ${KINDS[kind].noun} (${error.code})`;
+    const waitingFor = `Waiting for Azure to release the ${KINDS[kind].noun} (${error.code})`;
     if (error.code !== 'NicInUse') return moveTo(handle, { gone, next: 'delete', resendAt }, waitingFor);
     // A VM has it after all: one whose PUT seemed to fail, or landed late.
     const restart = { gone: 0, next: 'delete', ...(handle.vm && { resendAt }) } as const;
@@ -81,7 +81,9 @@ async function confirmGone(client: ArmClient, machine: Machine, resources: reado
     const found = await client.find(client.group(template).resource(kind, name), resourceSchema);
     if (found?.value.properties.provisioningState === 'deleting') return moveTo(handle, removal, deletionOf(kind));
     if (found) return moveTo(handle, { ...removal, next: 'delete' });
-    if (kind === 'vm' && handle.vm === 'accepted' && mayBeHidden) return moveTo(handle, removal, 'the VM to appear');
+    if (kind === 'vm' && handle.vm === 'accepted' && mayBeHidden) {
+      return moveTo(handle, removal, 'Waiting for the new VM to appear, so that it can be deleted');
+    }
     removal = { gone: removal.gone + 1, next: 'read' };
   }
   return { ...moveTo(handle, removal), done: removal.gone === resourcesOf(machine).length };
@@ -103,5 +105,5 @@ function moveTo({ operationUrl, requestId, ...lasting }: Handle, removal: Remova
 }
 
 function deletionOf(kind: Kind): string {
-  return `the ${KINDS[kind].noun} to be deleted`;
+  return `Waiting for Azure to delete the ${KINDS[kind].noun}`;
 }

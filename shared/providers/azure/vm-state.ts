@@ -50,7 +50,8 @@ export function failureOf(vm: VmProperties): Reason {
 }
 
 export function progressOf(vm: VmProperties): string {
-  return statusOf(vm, 'ProvisioningState/')?.detail.split('/').at(-1) ?? vm.provisioningState;
+  const stage = statusOf(vm, 'ProvisioningState/')?.detail.split('/').at(-1) ?? vm.provisioningState;
+  return `Azure is provisioning the VM (${stage})`;
 }
 
 function hasOutlivedProvisioning({ timeCreated = '' }: VmProperties): boolean {

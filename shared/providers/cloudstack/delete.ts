@@ -8,8 +8,8 @@ import { vmByName } from './vms.ts';
 const EXPUNGED = /Unable to find (UUID for id|a virtual machine)/i;
 const NO_RIGHT_TO_EXPUNGE = /permission for expunging|expunge can be passed by Admin only/i;
 
-const DESTROYING = 'the VM to be destroyed';
-const APPEARING = 'the VM to appear, so that it can be destroyed';
+const DESTROYING = 'Waiting for CloudStack to destroy the VM';
+const APPEARING = 'Waiting for the new VM to appear, so that it can be destroyed';
 
 export function deleteMachine(api: Api, machine: Machine): Promise<MachineMove> {
   const { vmId, destroyJobId, destroyed } = machine.handle;
@@ -70,7 +70,7 @@ async function followJob(api: Api, machine: Machine, jobId: string): Promise<Mac
 function tryAgain(handle: Handle, error: CloudStackError): MachineMove {
   return CloudStackError.says(error, NO_RIGHT_TO_EXPUNGE) && !handle.expungeRefused
     ? { handle: { ...handle, expungeRefused: true }, done: false }
-    : { handle, done: false, waitingFor: `another try, since ${error.message}` };
+    : { handle, done: false, waitingFor: `The destroy failed and will be sent again: ${error.message}` };
 }
 
 async function finishDisk(api: Api, machine: Machine): Promise<MachineMove> {

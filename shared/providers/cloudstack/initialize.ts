@@ -7,7 +7,7 @@ import { factsOf, tagsOf, vmById } from './vms.ts';
 
 type Tags = [key: string, value: string][];
 
-const WAITING_FOR = 'tags';
+const WAITING_FOR = 'Waiting for CloudStack to tag the VM';
 
 /**
  * Tags the VM, which a deploy cannot do. The proof is the VM and not the job: a batch fails as a whole if one of
@@ -37,7 +37,8 @@ export async function initialize(api: Api, machine: Machine): Promise<MachineMov
 async function followJob(api: Api, handle: Handle, tagJobId: string): Promise<MachineMove> {
   const job = await api.job(tagJobId);
   if (job.status === 'pending') return { handle: { ...handle, tagJobId }, done: false, waitingFor: WAITING_FOR };
-  const waitingFor = job.status === 'failed' ? `another try, since ${job.error.message}` : WAITING_FOR;
+  const waitingFor =
+    job.status === 'failed' ? `Tagging failed and will be tried again: ${job.error.message}` : WAITING_FOR;
   return { handle: { ...handle, tagsRefused: true }, done: false, waitingFor };
 }
 

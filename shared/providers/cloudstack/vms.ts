@@ -81,11 +81,11 @@ function stateOf({ state, jobid, tags }: Vm): VmState {
     case 'Migrating':
       return { state: 'running' };
     case 'Starting':
-      return { state: 'creating', progress: state };
+      return { state: 'creating', progress: 'CloudStack is starting the VM' };
     case 'Stopped':
       // Until the VM is marked, a job at work on it is the deploy.
       return jobid && !tags.some(({ key }) => key === MACHINE_MARK)
-        ? { state: 'creating', progress: 'Allocated' }
+        ? { state: 'creating', progress: 'CloudStack has allocated the VM, and has not started it yet' }
         : { state: 'stopped' };
     case 'Error':
       return { state: 'failed', fault: { kind: 'Transient', message: 'CloudStack has put the VM in state Error' } };

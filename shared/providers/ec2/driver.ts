@@ -102,7 +102,7 @@ export class Ec2Driver implements Driver<Ec2Types> {
     if (notFound && isUnchanged) throw notFound;
 
     const move = { ...factsOf(instance), handle: { ...handle, checking }, done: checking.length === 0 };
-    return isUnchanged ? { ...move, waitingFor: 'the source/destination check to turn off' } : move;
+    return isUnchanged ? { ...move, waitingFor: 'Waiting for EC2 to turn the source/destination check off' } : move;
   }
 
   /** Volumes and interfaces need no call: all were launched to be deleted with the instance. */
@@ -112,12 +112,18 @@ export class Ec2Driver implements Driver<Ec2Types> {
 
     const state = handle.terminating ? await this.#search(instanceId) : await this.#terminate(instanceId);
     const isUnknown = state === undefined && !handle.terminating;
-    if (isUnknown && mayBeHidden) return { handle, done: false, waitingFor: 'the new instance to become visible' };
+    if (isUnknown && mayBeHidden) {
+      return {
+        handle,
+        done: false,
+        waitingFor: 'Waiting for the new instance to appear, so that it can be terminated',
+      };
+    }
     if (isUnknown || state === 'terminated') return { handle: { instanceId, terminating: true }, done: true };
 
     // After any other state, or a search that shows none, the terminate is sent again. Its reply is certain.
     const next = state === 'shutting-down' ? { instanceId, terminating: true as const } : { instanceId };
-    return { handle: next, done: false, waitingFor: 'the instance to terminate' };
+    return { handle: next, done: false, waitingFor: 'Waiting for EC2 to terminate the instance' };
   }
 
   async list(pool: Pool): Promise<CloudResource[]> {

@@ -43,7 +43,7 @@ export const reservationsSchema = z
 export function stateOf(instance: Instance): VmState {
   switch (instance.State.Name) {
     case 'pending':
-      return { state: 'creating', progress: 'pending' };
+      return { state: 'creating', progress: 'EC2 is starting the instance' };
     case 'running':
       return { state: 'running' };
     case 'stopping':

@@ -6,6 +6,9 @@ import { handleAfterSeeing, type Server, stateOf } from './server-state.ts';
 import { readServer, requestDeletion } from './servers.ts';
 import type { Handle, Machine, MachineMove } from './types.ts';
 
+const DELETING = 'Waiting for Nova to delete the server';
+const APPEARING = 'Waiting for the new server to appear, so that it can be deleted';
+
 /** The server, then its port, then its root volume. A port deleted first would leave a running server cut off. */
 export async function deleteMachine(api: Api, machine: Machine): Promise<MachineMove> {
   const { handle, mayBeHidden } = machine;
@@ -16,13 +19,13 @@ export async function deleteMachine(api: Api, machine: Machine): Promise<Machine
     const server = await readServer(api, serverId);
     if (server) {
       await keepDeleting(api, server);
-      return { handle: handleAfterSeeing(server, machine), done: false, waitingFor: 'Nova to delete the server' };
+      return { handle: handleAfterSeeing(server, machine), done: false, waitingFor: DELETING };
     }
   } else if (serverId) {
     if (await requestDeletion(api, serverId)) {
-      return { handle: { ...handle, deletion: 'accepted' }, done: false, waitingFor: 'Nova to delete the server' };
+      return { handle: { ...handle, deletion: 'accepted' }, done: false, waitingFor: DELETING };
     }
-    if (mayBeHidden && !seen) return { handle, done: false, waitingFor: 'the new server to appear' };
+    if (mayBeHidden && !seen) return { handle, done: false, waitingFor: APPEARING };
     return { handle: { ...handle, deletion: 'accepted' }, done: false };
   }
 
@@ -55,5 +58,5 @@ async function deleteVolume(api: Api, id: string, handle: Handle): Promise<Machi
 
   const { status } = reply.volume;
   if (status === 'available' || status === 'error') await unlessGone(api.command({ ...call, method: 'DELETE' }));
-  return { handle, done: false, waitingFor: `Cinder to delete volume ${id}, which is ${status}` };
+  return { handle, done: false, waitingFor: `Waiting for Cinder to delete volume ${id}, which is ${status}` };
 }

@@ -64,7 +64,7 @@ export async function initializePort(api: Api, { handle, template }: Machine): P
   }
 
   const isCurrent = await allowCidrs(api, port, template.podCidrs ?? []);
-  if (!isCurrent) return { handle, done: false, waitingFor: 'another change to the port' };
+  if (!isCurrent) return { handle, done: false, waitingFor: 'Waiting for another change to the port to end' };
   return { handle, done: true, addresses: addressesOf(port) };
 }
 

@@ -31,7 +31,8 @@ const RESTARTING = ['REBOOT', 'HARD_REBOOT', 'REBUILD', 'RESIZE', 'REVERT_RESIZE
 export function stateOf(server: Server): VmState | undefined {
   const { status, 'OS-EXT-STS:task_state': task } = server;
   if (task?.endsWith('deleting') || status.endsWith('DELETED')) return { state: 'deleting' };
-  if (status === 'BUILD') return { state: 'creating', progress: task ?? 'building' };
+  if (status === 'BUILD')
+    return { state: 'creating', progress: `Nova is building the server${task ? ` (${task})` : ''}` };
   if (status === 'ERROR') return { state: 'failed', fault: faultOf(server) };
   if (UP.includes(status)) return { state: 'running' };
   if (OFF.includes(status) || RESTARTING.includes(status)) return { state: 'stopped' };

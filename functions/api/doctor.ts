@@ -1,9 +1,12 @@
 import type { CheckView } from '../../shared/domain/api/views.ts';
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
+import { generatesJoin } from '../../shared/domain/bootstrap.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
+import type { Cluster } from '../../shared/kubernetes/cluster.ts';
+import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import type { Finding } from '../../shared/providers/driver.ts';
 import type { Workbench } from '../../shared/remote/remotes.ts';
 import { resolveDraft } from '../../shared/remote/resolve.ts';
@@ -33,14 +36,18 @@ export const examinePool: Operation<'examinePool'> = async (bench, request) => {
     return finding ? [{ check, ok: finding.ok, message: bench.remotes.redactor.redact(finding.message) }] : [];
   };
 
-  const checkCloud = async (): Promise<CheckView[]> => {
-    const login = await run('credentials', credentials);
-    // Without a login, the rest would only say the same again.
-    return login.every(({ ok }) => ok)
-      ? [...login, ...(await run('names', names)), ...(await run('quota', quota))]
-      : login;
+  /** When the first check fails, the rest would only say the same again. */
+  const inTurn = async (first: Promise<CheckView[]>, rest: Record<string, Check>): Promise<CheckView[]> => {
+    const views = await first;
+    if (views.some(({ ok }) => !ok)) return views;
+    for (const [check, examine] of Object.entries(rest)) views.push(...(await run(check, examine)));
+    return views;
   };
-  const results = await Promise.all([checkCloud(), run('secrets', secrets), run('cluster', cluster)]);
+  const results = await Promise.all([
+    inTurn(run('credentials', credentials), { names, quota }),
+    run('secrets', secrets),
+    inTurn(run('cluster', cluster), { join }),
+  ]);
   return { body: { items: results.flat() } };
 };
 
@@ -80,13 +87,29 @@ const secrets: Check = async ({ remotes }, { blueprint }) => {
   return named.length > 0 ? { ok: true, message: `Stored: ${named.join(', ')}.` } : undefined;
 };
 
-const cluster: Check = async ({ remotes }, { pool, machines }) => {
-  if (!pool.settings.cluster) return undefined;
-  const connection = await remotes.cluster(pool.settings.cluster, machines.find((machine) => machine.cluster)?.cluster);
-  const missing = await connection.cluster.missingRights();
+const cluster: Check = async (bench, patient) => {
+  const { pool } = patient;
+  const missing = await (await clusterOf(bench, patient))?.missingRights();
+  if (!missing) return undefined;
   if (missing.length === 0) return { ok: true, message: `"${pool.settings.cluster}" has every right that is needed.` };
   return {
     ok: false,
     message: `The kubeconfig may not ${missing.join(', ')}. Apply examples/rbac.yaml to the cluster.`,
   };
 };
+
+const join: Check = async (bench, patient) => {
+  const { bootstrap } = patient.blueprint.template;
+  const cluster = await clusterOf(bench, patient);
+  if (!cluster || !generatesJoin(bootstrap)) return undefined;
+  const { apiServerEndpoint } = await joinInfoFor(cluster, bootstrap);
+  return {
+    ok: true,
+    message: `Nodes join with ${bootstrap.type}, and must reach the API server at ${apiServerEndpoint}.`,
+  };
+};
+
+async function clusterOf({ remotes }: Workbench, { pool, machines }: Patient): Promise<Cluster | undefined> {
+  if (!pool.settings.cluster) return undefined;
+  return (await remotes.cluster(pool.settings.cluster, machines.find((machine) => machine.cluster)?.cluster)).cluster;
+}

@@ -1,5 +1,7 @@
+import { generatesJoin } from '../../shared/domain/bootstrap.ts';
 import type { Machine } from '../../shared/domain/machine.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
+import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import { composeUserData, needsToken } from '../../shared/providers/user-data.ts';
 import { ensureToken } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
@@ -16,6 +18,11 @@ export async function prepareLaunch(context: StepContext): Promise<Launch> {
   const { template } = await context.blueprint();
   const registersWith = machine.sentAt ? machine.registersWith : template.bootstrap && pool.settings.node;
 
+  // This comes first, so that no token is made for a machine that could not join.
+  const { bootstrap } = template;
+  const join = generatesJoin(bootstrap)
+    ? await context.inCluster((cluster) => joinInfoFor(cluster, bootstrap))
+    : undefined;
   const joining = pool.settings.cluster
     ? await context.inCluster(async (cluster, identity) => ({
         identity,
@@ -29,7 +36,7 @@ export async function prepareLaunch(context: StepContext): Promise<Launch> {
     bootstrapToken: joining?.token,
     secrets: await remotes.secrets(secretsNamedIn(template.userData)),
     node: registersWith,
-    joinInfo: () => context.inCluster((cluster) => cluster.joinInfo()),
+    join,
   });
   remotes.redactor.add(userData);
   remotes.redactor.add(userData && Buffer.from(userData).toString('base64'));

@@ -18,7 +18,9 @@ const userDataSchema = z
 export const templateSchema = z.looseObject({
   provider: z.string().trim().toLowerCase().describe('The cloud.'),
   userData: userDataSchema.optional().describe('Given to each VM, with its placeholders filled in.'),
-  bootstrap: bootstrapSchema.optional().describe('`kubeadm` generates the cloud-init that joins the cluster.'),
+  bootstrap: bootstrapSchema
+    .optional()
+    .describe('`kubeadm`, `k3s` and `rke2` generate the user data that joins the cluster.'),
   addresses: addressRangeSchema.optional().describe('Fixed addresses to give out: CIDRs, ranges or single ones.'),
   fallbacks: z
     .array(z.union([reference, z.record(z.string(), z.unknown())], { error: 'must be a size, or its fields' }))

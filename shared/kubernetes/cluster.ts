@@ -13,7 +13,10 @@ export interface TokenRequest {
 export interface JoinInfo {
   /** `host:port` */
   readonly apiServerEndpoint: string;
+  /** The CA as kubeadm pins it. */
   readonly caCertHashes: readonly string[];
+  /** The CA as k3s and RKE2 pin it. */
+  readonly caBundleHash: string;
 }
 
 export interface NodeIdentity {

@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
 import * as z from 'zod';
+import { tokenGroupsOf } from '../domain/bootstrap.ts';
 import { RemoteError } from '../domain/errors.ts';
 import { MACHINE_LABEL } from '../domain/node.ts';
 import { type Api, anyObject, tolerate } from './api.ts';
 import type { TokenRequest } from './cluster.ts';
 
 const SECRETS = '/api/v1/namespaces/kube-system/secrets';
-const KUBEADM_GROUPS = ['system:bootstrappers:kubeadm:default-node-token'];
 const MAX_ATTEMPTS = 3;
 
 const decoded = z.string().transform((text) => Buffer.from(text, 'base64').toString());
@@ -47,7 +47,7 @@ export async function deleteToken(api: Api, { id, machine }: Pick<TokenRequest, 
 /** The token, or undefined if there is one of that id already. */
 function create(
   api: Api,
-  { id, machine, expiresAt, groups = KUBEADM_GROUPS }: TokenRequest,
+  { id, machine, expiresAt, groups = tokenGroupsOf() }: TokenRequest,
 ): Promise<string | undefined> {
   const value = Array.from({ length: 16 }, () => randomInt(36).toString(36)).join('');
   const body = {

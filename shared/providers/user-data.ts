@@ -1,3 +1,4 @@
+import { generatesJoin } from '../domain/bootstrap.ts';
 import { FieldError } from '../domain/input.ts';
 import { lazy } from '../domain/lazy.ts';
 import { machineName, poolId } from '../domain/names.ts';
@@ -10,15 +11,16 @@ import type { Provider } from './driver.ts';
 
 export interface UserDataInputs extends UserDataValues {
   readonly node: NodeSettings | undefined;
-  readonly joinInfo: () => Promise<JoinInfo>;
+  /** For a template that generates its join. */
+  readonly join: JoinInfo | undefined;
 }
 
-const loadKubeadm = lazy(() => import('../kubernetes/kubeadm.ts'));
+const loadJoin = lazy(() => import('../kubernetes/join/user-data.ts'));
 
 export const NO_NODE_SETTINGS: NodeSettings = { labels: {}, taints: [] };
 
 export function needsToken({ bootstrap, userData }: Template): boolean {
-  return bootstrap?.type === 'kubeadm' || asksForToken(userData);
+  return generatesJoin(bootstrap) || asksForToken(userData);
 }
 
 /** What one VM boots with. The same inputs give the same bytes. */
@@ -27,12 +29,12 @@ export async function composeUserData(
   inputs: UserDataInputs,
 ): Promise<string | undefined> {
   const own = userData === undefined ? undefined : renderUserData(userData, inputs);
-  if (bootstrap?.type !== 'kubeadm' || !inputs.bootstrapToken) return own;
+  if (!generatesJoin(bootstrap) || !inputs.join || !inputs.bootstrapToken) return own;
 
-  const { kubeadmUserData } = await loadKubeadm();
-  return kubeadmUserData({
+  const { joinUserData } = await loadJoin();
+  return joinUserData({
     bootstrap,
-    join: await inputs.joinInfo(),
+    join: inputs.join,
     token: inputs.bootstrapToken,
     identity: { pool: inputs.pool, machine: inputs.machine },
     settings: inputs.node ?? NO_NODE_SETTINGS,
@@ -52,10 +54,11 @@ export async function checkUserData(
     bootstrapToken: '000000.0000000000000000',
     secrets,
     node,
-    joinInfo: async () => ({
+    join: {
       apiServerEndpoint: `${'x'.repeat(100)}:6443`,
       caCertHashes: [`sha256:${'0'.repeat(64)}`],
-    }),
+      caBundleHash: '0'.repeat(64),
+    },
   });
   const bytes = Buffer.byteLength(userData ?? '');
   if (bytes > traits.maxUserDataBytes) {

@@ -1,3 +1,4 @@
+import { tokenGroupsOf } from '../domain/bootstrap.ts';
 import { durationMs, MINUTE } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
@@ -17,7 +18,7 @@ export async function ensureToken(context: StepContext, cluster: Cluster, identi
   if (!token) throw new Error(`${machine} has lost its token`);
 
   const expiresAt = isExpiring(context) ? expiryFor(context) : token.expiresAt;
-  const groups = (await context.blueprint()).template.bootstrap?.tokenGroups;
+  const groups = tokenGroupsOf((await context.blueprint()).template.bootstrap);
   const secret = await cluster.ensureToken({ id: token.id, machine, expiresAt, groups });
   if (secret === undefined) {
     if (!sentAt) await context.save({ token: undefined });

@@ -75,7 +75,7 @@ describe.each(PROVIDER_NAMES)('on %s', (provider) => {
   });
 });
 
-it('a kubelet flag stays one value in the cloud-init, alone or beside a script', async () => {
+it('a kubelet flag stays one value in the join, alone or beside a script', async () => {
   const breakouts = fc.constantFrom(
     '\nEND\nreboot',
     'END',
@@ -97,20 +97,18 @@ it('a kubelet flag stays one value in the cloud-init, alone or beside a script',
         bootstrapToken: '000000.0000000000000000',
         secrets: new Map(),
         node: undefined,
-        joinInfo: async () => ({ apiServerEndpoint: 'cluster.test:6443', caCertHashes: [] }),
+        join: { apiServerEndpoint: 'cluster.test:6443', caCertHashes: [], caBundleHash: '' },
       },
     );
 
   const property = fc.asyncProperty(values, async (value) => {
-    const { write_files, runcmd, ...others } = parse((await compose(value)) ?? '');
-    const [{ content }] = write_files;
-    expect([runcmd.length, others]).toEqual([1, {}]);
-    expect(parse(content).nodeRegistration.kubeletExtraArgs).toContainEqual({ name: 'odd', value });
-
-    const part = (await compose(value, '#!/bin/sh'))?.split('filename="zzz-poolwright-join"\n\n')[1] ?? '';
-    const script = part.startsWith('#!') ? part : Buffer.from(part.split('--')[0] ?? '', 'base64').toString();
-    // The shell ends a here-document at the first line that is its delimiter.
-    expect(script.split("<<'END'\n")[1]?.split(/(?<=\n)END\n/)[0]).toBe(content);
+    for (const userData of [undefined, '#!/bin/sh']) {
+      const script = (await compose(value, userData))?.split('filename="zzz-poolwright-join"\n\n')[1] ?? '';
+      // The shell ends a here-document at the first line that is its delimiter.
+      const [content = '', rest] = script.split("<<'END'\n")[1]?.split(/(?<=\n)END\n/) ?? [];
+      expect(parse(content).nodeRegistration.kubeletExtraArgs).toContainEqual({ name: 'odd', value });
+      expect(rest).toMatch(/^exec kubeadm join --config \S+\n\n--\w+--\n$/);
+    }
   });
   await fc.assert(property, seeded(150));
 });

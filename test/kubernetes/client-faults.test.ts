@@ -5,6 +5,7 @@ import { directTransport } from '../../local/simulators/connect.ts';
 import { failure } from '../../local/simulators/kubernetes/endpoint.ts';
 import { type ClusterSettings, ClusterSimulator } from '../../local/simulators/kubernetes/simulator.ts';
 import type { Mishap } from '../../local/simulators/simulated-server.ts';
+import { jsonResponse } from '../../local/simulators/simulated-server.ts';
 import { STARTUP_TAINT } from '../../shared/domain/node.ts';
 import type { HttpRequest, HttpResponse } from '../../shared/http/transport.ts';
 import { NEEDED_RIGHTS, type Right } from '../../shared/kubernetes/rights.ts';
@@ -101,7 +102,7 @@ describe('access', () => {
   });
 
   it("calls a server under its path, and gives nodes the scheme's port", async () => {
-    const { simulator, transport } = await start();
+    const { simulator, transport } = await start({ publishedServer: undefined });
     const cluster = connect(simulator.credentials('https://proxy.test/clusters/c-1'), (request) =>
       transport({ ...request, url: request.url.replace('https://proxy.test/clusters/c-1', ORIGIN) }),
     );
@@ -116,6 +117,19 @@ describe('access', () => {
 
     simulator.settings.deniedRights = ['get configmaps'];
     await expect(connect(withoutCa, transport).joinInfo()).rejects.toThrow('certificate-authority-data');
+  });
+
+  it('reads cluster-info as YAML, and says so when it is not', async () => {
+    const { simulator } = await start();
+    const joinInfoFrom = (kubeconfig: string) =>
+      connect(simulator.credentials(ORIGIN), async () =>
+        jsonResponse(200, { kind: 'ConfigMap', data: { kubeconfig } }),
+      ).joinInfo();
+    const kubeconfig = `# server: https://old.test, certificate-authority-data: b2xk
+clusters: [{ cluster: { server: 'https://[fd00::1]:6443' } }]`;
+
+    expect(await joinInfoFrom(kubeconfig)).toMatchObject({ apiServerEndpoint: '[fd00::1]:6443' });
+    await expect(joinInfoFrom('clusters: [')).rejects.toThrow('kube-public/cluster-info: line 1');
   });
 
   it('names the rights that are missing', async () => {

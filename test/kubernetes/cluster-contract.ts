@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { parseKubeconfig } from '../../shared/kubernetes/kubeconfig.ts';
 import { describeDraining } from './drain-contract.ts';
@@ -18,11 +18,14 @@ export function describeClusterContract(currentStage: () => Stage): void {
       expect(await cluster.identity()).toBe(await stage.identity());
     });
 
-    it('tells nodes the address and the hash of the CA', async () => {
+    it('tells nodes the published address and the hash of the CA', async () => {
       const { stage, cluster } = start();
       expect(await cluster.joinInfo()).toEqual({
-        apiServerEndpoint: new URL(parseKubeconfig(stage.kubeconfig).server).host,
+        apiServerEndpoint: 'control-plane.test:6443',
         caCertHashes: [await stage.caCertHash()],
+        caBundleHash: createHash('sha256')
+          .update(parseKubeconfig(stage.kubeconfig).tls.ca ?? '')
+          .digest('hex'),
       });
     });
 

@@ -6,7 +6,7 @@ import { hasStartupTaint, isReady } from '../../local/simulators/kubernetes/ledg
 import { ClusterSimulator } from '../../local/simulators/kubernetes/simulator.ts';
 import { Ledger, type LedgerVm } from '../../local/simulators/ledger.ts';
 import { STARTUP_TAINT } from '../../shared/domain/node.ts';
-import { kubeadmUserData } from '../../shared/kubernetes/kubeadm.ts';
+import { joinUserData } from '../../shared/kubernetes/join/user-data.ts';
 import { JOIN_REQUEST } from './join-request.ts';
 import { connect } from './stage.ts';
 
@@ -32,7 +32,7 @@ async function start(settings: Partial<KubeletSettings> = {}, tokenSeconds = 600
 
   const setState = (vm: LedgerVm, state: LedgerVm['state']) => cloud.ledger.update(vm, { state });
   const create = (name = 'm', text?: string) => {
-    const userData = text ?? kubeadmUserData({ ...JOIN_REQUEST, token, identity: { pool: 'workers', machine: name } });
+    const userData = text ?? joinUserData({ ...JOIN_REQUEST, token, identity: { pool: 'workers', machine: name } });
     const fields = { id: name, name, providerId: `test:///${name}`, addresses: ['10.0.0.5'], userData };
     const rest = { zone: undefined, size: 'small', image: 'blank', createdAt: Date.now(), bootEndsAt: Infinity };
     return cloud.ledger.add<LedgerVm>({ kind: 'vm', state: 'booting', ...fields, ...rest });

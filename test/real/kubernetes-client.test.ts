@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { MACHINE_LABEL, type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../../shared/domain/node.ts';
 import { inlineKubeconfig } from '../../shared/kubernetes/inline-kubeconfig.ts';
-import { kubeadmUserData } from '../../shared/kubernetes/kubeadm.ts';
+import { joinUserData } from '../../shared/kubernetes/join/user-data.ts';
 import { NEEDED_RIGHTS } from '../../shared/kubernetes/rights.ts';
 import { describeClusterContract } from '../kubernetes/cluster-contract.ts';
 import { connect, PATIENTLY, type Stage } from '../kubernetes/stage.ts';
@@ -120,7 +120,7 @@ describe('a stand-in kubelet', () => {
       identity,
       request,
       token,
-      userData: kubeadmUserData({ ...joining, userData: '#!/bin/sh\ntrue' }),
+      userData: joinUserData({ ...joining, userData: '#!/bin/sh\ntrue' }),
     };
   }
 

@@ -15,6 +15,8 @@ export const run = promisify(execFile);
 const SCRIPT = fileURLToPath(new URL('../testbeds/kubernetes.sh', import.meta.url));
 const RBAC = fileURLToPath(new URL('../../examples/rbac.yaml', import.meta.url));
 const TOOLS = join(tmpdir(), 'poolwright-kubernetes-tools');
+/** No VM is sent to a loopback address. Nothing calls this one: the stand-in kubelet talks only to the testbed. */
+const PUBLISHED_SERVER = 'https://control-plane.test:6443';
 const MAX_STARTS = 3;
 
 export interface KubernetesTestbed {
@@ -89,7 +91,7 @@ async function prepare(directory: string, server: string): Promise<Omit<Kubernet
   const kubectl = async (...args: string[]) =>
     (await run('bin/kubectl', ['--kubeconfig=kubeconfig', '--cache-dir=cache', ...args], { cwd: directory })).stdout;
 
-  await admitJoiningNodes(admin, { server, ca });
+  await admitJoiningNodes(admin, ca);
   await kubectl('apply', '-f', RBAC);
   const token = await vi.waitUntil(
     async () => (await admin.call('GET', '/api/v1/namespaces/kube-system/secrets/poolwright-token')).data?.token,
@@ -103,7 +105,7 @@ async function prepare(directory: string, server: string): Promise<Omit<Kubernet
 }
 
 /** What `kubeadm init` leaves: its token group may get a node's certificate, and the CA is published. */
-async function admitJoiningNodes(admin: KubeAdmin, { server, ca }: { server: string; ca: string }): Promise<void> {
+async function admitJoiningNodes(admin: KubeAdmin, ca: string): Promise<void> {
   const apiGroup = 'rbac.authorization.k8s.io';
   for (const name of ['system:node-bootstrapper', 'system:certificates.k8s.io:certificatesigningrequests:nodeclient']) {
     await admin.call('POST', `/apis/${apiGroup}/v1/clusterrolebindings`, {
@@ -114,6 +116,6 @@ async function admitJoiningNodes(admin: KubeAdmin, { server, ca }: { server: str
   }
   await admin.call('POST', '/api/v1/namespaces/kube-public/configmaps', {
     metadata: { name: 'cluster-info' },
-    data: { kubeconfig: kubeconfigFor({ server, ca }, {}) },
+    data: { kubeconfig: kubeconfigFor({ server: PUBLISHED_SERVER, ca }, {}) },
   });
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { HttpResponse } from '../../../shared/http/transport.ts';
 import { jsonResponse } from '../simulated-server.ts';
 import { CA_CERTIFICATE } from './ca-certificate.ts';
-import type { ApiCall, Endpoint } from './endpoint.ts';
+import { type ApiCall, type Endpoint, notFound } from './endpoint.ts';
 
 export const CA_DATA = Buffer.from(CA_CERTIFICATE).toString('base64');
 
@@ -37,8 +37,9 @@ export const CLUSTER_ENDPOINTS: Endpoint[] = [
   },
 ];
 
-function clusterInfo(): HttpResponse {
-  const clusters = [{ name: '', cluster: { 'certificate-authority-data': CA_DATA } }];
+function clusterInfo({ settings: { publishedServer: server } }: ApiCall): HttpResponse {
+  if (server === undefined) return notFound('configmaps', 'cluster-info');
+  const clusters = [{ name: '', cluster: { server, 'certificate-authority-data': CA_DATA } }];
   const data = { kubeconfig: stringify({ apiVersion: 'v1', kind: 'Config', clusters }) };
   return jsonResponse(200, { kind: 'ConfigMap', metadata: { name: 'cluster-info' }, data });
 }

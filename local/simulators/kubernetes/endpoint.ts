@@ -25,7 +25,11 @@ export type ClusterRole =
 export interface ApiCall {
   readonly ledger: ClusterLedger;
   readonly workloads: Workloads;
-  readonly settings: { readonly pageSize: number; readonly deniedRights: readonly string[] };
+  readonly settings: {
+    readonly pageSize: number;
+    readonly deniedRights: readonly string[];
+    readonly publishedServer: string | undefined;
+  };
   /** From the path. */
   readonly name: string;
   readonly namespace: string;

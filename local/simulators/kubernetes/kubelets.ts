@@ -1,11 +1,13 @@
 import { STARTUP_TAINT } from '../../../shared/domain/node.ts';
 import { isVm, type LedgerEntry, type LedgerVm } from '../ledger.ts';
 import type { SimulatedCloud } from '../simulated-cloud.ts';
-import { type JoinInstructions, readJoinInstructions } from './join-instructions.ts';
+import type { GuestImage } from './guest-boot.ts';
+import { type JoinInstructions, obstacleTo, readJoinInstructions } from './join-instructions.ts';
 import { after, isReady, type LedgerNode } from './ledger.ts';
 import type { ClusterSimulator } from './simulator.ts';
 
 export interface KubeletSettings {
+  image: GuestImage;
   /** From the end of the boot to the registration. */
   joinSeconds: number;
   /** Counts `joinSeconds` from the VM's creation, so that a node can join while the cloud still builds its VM. */
@@ -23,6 +25,7 @@ export interface KubeletSettings {
 }
 
 const DEFAULT_SETTINGS: KubeletSettings = {
+  image: 'cloud-init',
   joinSeconds: 30,
   joinsEarly: false,
   neverJoins: () => false,
@@ -78,18 +81,20 @@ class Kubelet {
     this.#switches++;
 
     if (!isOn) this.#report('Unknown');
-    else if (this.#node) this.#start(readJoinInstructions(this.#vm.userData ?? ''));
+    else if (this.#node) this.#start(readJoinInstructions(this.#vm.userData ?? '', this.#settings.image));
     else this.#whileOn(this.#settings.joinSeconds, () => this.#join());
   }
 
   #join(): void {
-    const instructions = readJoinInstructions(this.#vm.userData ?? '');
+    const instructions = readJoinInstructions(this.#vm.userData ?? '', this.#settings.image);
     const { token } = instructions;
     const { needsToken, neverJoins } = this.#settings;
     if (neverJoins(this.#vm) || (needsToken && token === undefined)) return;
 
     const namesake = this.#cluster.ledger.node(this.#nameFrom(instructions));
-    if (token !== undefined && !this.#cluster.acceptsToken(token)) this.#refuse('the token is not valid');
+    const obstacle = obstacleTo(instructions);
+    if (obstacle) this.#refuse(obstacle);
+    else if (token !== undefined && !this.#cluster.acceptsToken(token)) this.#refuse('the token is not valid');
     else if (namesake && isReady(namesake)) this.#refuse('a Ready node has its name');
     else this.#start(instructions);
   }

@@ -15,6 +15,8 @@ export interface ClusterSettings extends ServerSettings, WorkloadSettings {
   pageSize: number;
   /** Such as `patch nodes` or `create pods/eviction`. */
   deniedRights: readonly string[];
+  /** The address in kube-public/cluster-info. Undefined for a cluster without that ConfigMap, such as k3s. */
+  publishedServer: string | undefined;
 }
 
 const DEFAULT_SETTINGS: ClusterSettings = {
@@ -22,6 +24,7 @@ const DEFAULT_SETTINGS: ClusterSettings = {
   callsPerSecond: undefined,
   pageSize: Infinity,
   deniedRights: [],
+  publishedServer: 'https://control-plane.test:6443',
   terminationSeconds: 5,
   detachSeconds: 5,
 };

@@ -1,0 +1,49 @@
+import { type ClusterNode, type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../../domain/node.ts';
+import type { JoinInfo, NodeIdentity } from '../cluster.ts';
+import { distinctTaints } from '../node-settings.ts';
+
+/** What any installer needs in order to register one machine's node. */
+export interface Registration {
+  readonly join: JoinInfo;
+  readonly token: string;
+  readonly identity: NodeIdentity;
+  readonly settings: Pick<NodeSettings, 'labels' | 'taints'>;
+}
+
+const RESERVED_LABEL = /^(.+\.)?(kubernetes|k8s)\.io\//;
+const KUBELET_LABELS = [
+  /^(.+\.)?(kubelet|node)\.kubernetes\.io\//,
+  /^kubernetes\.io\/(hostname|os|arch)$/,
+  /^beta\.kubernetes\.io\/(instance-type|os|arch)$/,
+  /^(topology|failure-domain\.beta)\.kubernetes\.io\/(region|zone)$/,
+];
+
+export function taintsOf({ settings }: Registration): ClusterNode['taints'] {
+  return distinctTaints([STARTUP_TAINT, ...settings.taints]).map(({ key, value, effect }) => ({
+    key,
+    ...(value && { value }),
+    effect,
+  }));
+}
+
+/** As the kubelet's flag takes them. */
+export function taintArguments(registration: Registration): string[] {
+  return taintsOf(registration).map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`);
+}
+
+/** As the kubelet's flag takes them. */
+export function labelArguments({ settings, identity }: Registration): string[] {
+  return sortedEntries({ ...settings.labels, [POOL_LABEL]: identity.pool })
+    .filter(([key]) => kubeletMaySet(key))
+    .map(([key, value]) => `${key}=${value}`);
+}
+
+/** A store may return a mapping's keys in any order, and a retried create must send the same bytes. */
+export function sortedEntries(mapping: Record<string, string>): [string, string][] {
+  return Object.entries(mapping).sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** A kubelet that is given any other label, such as a node role, refuses to start. */
+function kubeletMaySet(key: string): boolean {
+  return !RESERVED_LABEL.test(key) || KUBELET_LABELS.some((pattern) => pattern.test(key));
+}

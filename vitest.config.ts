@@ -9,7 +9,11 @@ const env = {
 };
 
 const OPENSTACK_TESTS = 'test/real/openstack-*.test.ts';
+const GUEST_TEST = 'test/real/qemu-lifecycle.test.ts';
+const GUEST_STORIES = 'test/real/qemu-stories.test.ts';
 const realServers = { env, fileParallelism: false, testTimeout: 300_000, hookTimeout: 900_000 };
+// On a crowded host an emulated guest needs ten minutes or more to join.
+const realGuests = { ...realServers, testTimeout: 3_600_000, globalSetup: ['test/real/qemu-testbed.ts'] };
 
 export default defineConfig({
   test: {
@@ -37,7 +41,16 @@ export default defineConfig({
           globalSetup: ['test/real/openstack-testbed.ts'],
         },
       },
-      { test: { ...realServers, name: 'real', include: ['test/real/*.test.ts'], exclude: [OPENSTACK_TESTS] } },
+      { test: { ...realGuests, name: 'guests', include: [GUEST_TEST] } },
+      { test: { ...realGuests, name: 'guest-stories', include: [GUEST_STORIES] } },
+      {
+        test: {
+          ...realServers,
+          name: 'real',
+          include: ['test/real/*.test.ts'],
+          exclude: [OPENSTACK_TESTS, GUEST_TEST, GUEST_STORIES],
+        },
+      },
       { test: { ...realServers, name: 'from-source', include: ['test/from-source/*.test.ts'] } },
     ],
   },

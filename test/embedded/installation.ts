@@ -17,6 +17,7 @@ export const EVENTUALLY = { timeout: 200_000, interval: 250 };
 export class Command {
   stdout = '';
   stderr = '';
+  hasEnded = false;
   /** Null if a signal ended it. */
   readonly exitCode: Promise<number | null>;
   readonly #line: string;
@@ -33,7 +34,10 @@ export class Command {
     }
     // A command that has already failed reads no input, and its exit code says so.
     this.#child.stdin.on('error', () => undefined).end(stdin);
-    this.exitCode = once(this.#child, 'close').then(([code]) => code);
+    this.exitCode = once(this.#child, 'close').then(([code]) => {
+      this.hasEnded = true;
+      return code;
+    });
   }
 
   get transcript(): string {
@@ -49,14 +53,10 @@ export class Command {
 
   /** Gives the first line that matches, as soon as it is printed. */
   async prints(pattern: RegExp): Promise<string> {
-    let hasEnded = false;
-    void this.exitCode.then(() => {
-      hasEnded = true;
-    });
     const look = () => {
       const lines = [this.stdout, this.stderr].flatMap((text) => text.split('\n').slice(0, -1));
       const line = lines.find((it) => pattern.test(it));
-      if (!line && hasEnded) throw new Error(`nothing matches ${pattern} in ${this.transcript}`);
+      if (!line && this.hasEnded) throw new Error(`nothing matches ${pattern} in ${this.transcript}`);
       return line;
     };
     return vi.waitUntil(look, { ...EVENTUALLY, interval: 50 });

@@ -34,15 +34,20 @@ export interface KubernetesTestbed {
   stop(): Promise<void>;
 }
 
-/** An empty, real control plane on loopback, as kubeadm would have prepared it for joining nodes. */
-export async function startKubernetes(): Promise<KubernetesTestbed> {
+/**
+ * An empty, real control plane on loopback, as kubeadm would have prepared it for joining nodes. Real guests need
+ * `guestApi`, the address and port at which they reach it. Then kubeadm itself prepares it, and it has a scheduler.
+ */
+export async function startKubernetes({ guestApi = '' } = {}): Promise<KubernetesTestbed> {
   const directory = await mkdtemp(join(tmpdir(), 'poolwright-kubernetes-'));
   const stop = async () => {
     await script('down', directory);
     await rm(directory, { recursive: true, force: true });
   };
   try {
-    return { ...(await prepare(directory, await startOnFreePorts(directory))), stop };
+    const testbed = await prepare(directory, await startOnFreePorts(directory, guestApi));
+    if (!guestApi) await admitJoiningNodes(testbed.admin, testbed.ca);
+    return { ...testbed, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -73,15 +78,15 @@ function script(command: string, directory: string, env: Record<string, string> 
 }
 
 /** The ports are below those that the kernel hands out, so only another testbed can race for them. */
-async function startOnFreePorts(directory: string, attempt = 1): Promise<string> {
+async function startOnFreePorts(directory: string, guestApi: string, attempt = 1): Promise<string> {
   const port = 20_000 + 3 * randomInt(4000);
   try {
-    await script('up', directory, { K8S_PORT: String(port) });
+    await script('up', directory, { K8S_PORT: String(port), K8S_GUEST_API: guestApi });
     return `https://127.0.0.1:${port}`;
   } catch (error) {
     if (attempt === MAX_STARTS || !/is taken|address already in use/.test(String(error))) throw error;
     await rm(join(directory, 'etcd'), { recursive: true, force: true });
-    return startOnFreePorts(directory, attempt + 1);
+    return startOnFreePorts(directory, guestApi, attempt + 1);
   }
 }
 
@@ -91,7 +96,6 @@ async function prepare(directory: string, server: string): Promise<Omit<Kubernet
   const kubectl = async (...args: string[]) =>
     (await run('bin/kubectl', ['--kubeconfig=kubeconfig', '--cache-dir=cache', ...args], { cwd: directory })).stdout;
 
-  await admitJoiningNodes(admin, ca);
   await kubectl('apply', '-f', RBAC);
   const token = await vi.waitUntil(
     async () => (await admin.call('GET', '/api/v1/namespaces/kube-system/secrets/poolwright-token')).data?.token,

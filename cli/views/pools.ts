@@ -25,7 +25,7 @@ export function poolDescription(
   events: readonly EventView[],
 ): Line[] {
   const { name, spec, status } = pool;
-  const { creation, health, drain } = spec.timeouts;
+  const { creation, health, drain, deregistration } = spec.timeouts;
   return [
     [
       styled('bold', name),
@@ -36,7 +36,7 @@ export function poolDescription(
       Revision: String(status.revision),
       Cloud: `${spec.template.provider}, with credentials "${spec.credentials}"`,
       Cluster: spec.cluster,
-      Timeouts: `creation ${creation}, health ${health}, drain ${drain}`,
+      Timeouts: `creation ${creation}, health ${health}, drain ${drain}, deregistration ${deregistration}`,
     }),
     ...section('Conditions', conditionLines(status.conditions, '  ')),
     ...section('Not running', lateMachines(machines)),

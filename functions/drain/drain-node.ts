@@ -1,18 +1,25 @@
 import { durationMs, MINUTE, SECOND } from '../../shared/domain/duration.ts';
 import type { Machine } from '../../shared/domain/machine.ts';
+import type { ClusterNode } from '../../shared/domain/node.ts';
 import { poolClock } from '../../shared/domain/pool.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
-import type { Cluster } from '../../shared/kubernetes/cluster.ts';
+import type { Cluster, DrainTimes } from '../../shared/kubernetes/cluster.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 
 type Drain = NonNullable<Machine['drain']>;
+type Times = DrainTimes & { readonly since: number };
 
 /** Only a working kubelet can finish an eviction, and one that has not been Ready for this long hardly will. */
 const KUBELET_PATIENCE_MS = 5 * MINUTE;
 const VOLUME_DETACH_MS = 2 * MINUTE;
 const SLOWEST_LOOK_SECONDS = 300;
+/** How long a spot instance lives on after its warning. */
+const INTERRUPTION_NOTICE_MS = 2 * MINUTE;
+
+const DEREGISTERING = 'Waiting for load balancers to stop sending traffic to the node';
+const DRAINED = 'Nothing is left to wait for on the node';
 
 /** Moves the node's pods away, one look at a time, until they have gone or the drain's time is up. */
 export async function drainNode(context: StepContext): Promise<StepResult> {
@@ -23,7 +30,9 @@ export async function drainNode(context: StepContext): Promise<StepResult> {
 
   const timeout = pool.settings.timeouts.drain;
   const elapsedMs = now - drain.startedAt;
-  if (elapsedMs >= durationMs(timeout)) {
+  const remainingMs = Math.max(durationMs(timeout) - elapsedMs, deregistrationLeftMs(context));
+  if (remainingMs <= 0) {
+    if (drain.cleared) return finish(context, DRAINED);
     const { name, progress, lastError } = context.machine;
     const cause = lastError?.message ?? progress ?? 'the node was not seen empty';
     const message = `The drain passed timeouts.drain (${timeout}): ${cause}`;
@@ -31,10 +40,24 @@ export async function drainNode(context: StepContext): Promise<StepResult> {
     return finish(context, message);
   }
 
-  const waitingFor = await context.inCluster((cluster) => evacuate(context, cluster, drain, Date.now() - elapsedMs));
-  if (!waitingFor) return finish(context, 'Nothing is left to wait for on the node');
-  const remainingSeconds = (durationMs(timeout) - elapsedMs) / SECOND;
-  return waitSeconds(Math.min(lookAgainSeconds(context.machine, elapsedMs), remainingSeconds), waitingFor);
+  const times = timesOf(context.machine, elapsedMs, remainingMs);
+  const waitingFor = await context.inCluster((cluster) => evacuate(context, cluster, drain, times));
+  if (!waitingFor) return finish(context, DRAINED);
+  if (context.machine.drain?.cleared) return waitSeconds(deregistrationLeftMs(context) / SECOND, waitingFor);
+  return waitSeconds(Math.min(lookAgainSeconds(context.machine, elapsedMs), remainingMs / SECOND), waitingFor);
+}
+
+function deregistrationLeftMs({ pool, machine }: StepContext, cordonedAt = machine.drain?.cordonedAt): number {
+  return cordonedAt === undefined ? 0 : cordonedAt + durationMs(pool.settings.timeouts.deregistration) - Date.now();
+}
+
+function timesOf(machine: Machine, elapsedMs: number, remainingMs: number): Times {
+  const since = Date.now() - elapsedMs;
+  const interruptedAt = machine.removal?.reason === 'interrupted' ? since + INTERRUPTION_NOTICE_MS : Infinity;
+  // Two looks early, so that a pod's time does not run out between one look and the next.
+  const marginMs = 2 * lookAgainSeconds(machine, elapsedMs) * SECOND;
+  const stopBy = Math.min(Date.now() + remainingMs, interruptedAt) - marginMs;
+  return { since, stopBy, lastCallAt: machine.drain?.lastCallAt };
 }
 
 /** A budget that has refused for hours waits for a person, so asking it often gains nothing. */
@@ -48,30 +71,50 @@ async function evacuate(
   context: StepContext,
   cluster: Cluster,
   drain: Drain,
-  since: number,
+  times: Times,
 ): Promise<string | undefined> {
-  const note = async (progress: string, change: Partial<Drain>): Promise<string> => {
-    await context.save({ progress, drain: { ...drain, ...change } });
-    return progress;
-  };
-
-  const node = await findNode(context, cluster, since);
+  const node = await findNode(context, cluster, times.since);
   if (node === 'unknown') return 'Looking for the node';
   if (node === 'none') return undefined;
 
-  if (!node.cordoned) await cluster.cordon(node);
-  const isBroken = !node.ready && Date.now() - node.readyChangedAt >= KUBELET_PATIENCE_MS;
-  const isDead = (isBroken && node.silent) || (!node.ready && context.machine.sickness?.gone);
+  await cluster.cordon(node);
+  const isDead = (isBroken(node) && node.silent) || (!node.ready && context.machine.sickness?.gone);
   if (isDead) return undefined;
 
-  const evictions = await cluster.evictPods(node, since);
-  const isStuck = isBroken && !evictions.done && !evictions.blocked && Date.now() - since >= KUBELET_PATIENCE_MS;
-  if (isStuck) return undefined;
-  if (!evictions.done) return note(evictions.waitingFor, { blocked: evictions.blocked });
+  const cordoned = { ...drain, cordonedAt: drain.cordonedAt ?? Date.now(), cleared: undefined };
+  const { status, ...findings } = await emptyNode(cluster, node, drain, times).catch(async (error: unknown) => {
+    // The load balancers get their time even if every eviction fails until the deadline.
+    await context.save({ drain: cordoned });
+    throw error;
+  });
+  if (!status && deregistrationLeftMs(context, cordoned.cordonedAt) <= 0) return undefined;
+
+  const progress = context.remotes.redactor.redact(status ?? DEREGISTERING);
+  await context.save({ progress, drain: { ...cordoned, ...findings, cleared: !status } });
+  return progress;
+}
+
+/** Evicts pods, and then waits for their volumes. There is no `status` once neither is worth waiting for. */
+async function emptyNode(
+  cluster: Cluster,
+  node: ClusterNode,
+  drain: Drain,
+  times: Times,
+): Promise<Partial<Drain> & { status?: string }> {
+  const evictions = await cluster.evictPods(node, times);
+  if (!evictions.done) {
+    const { waitingFor, blocked, lastCallAt = drain.lastCallAt } = evictions;
+    const isStuck = isBroken(node) && !blocked && Date.now() - times.since >= KUBELET_PATIENCE_MS;
+    return { status: isStuck ? undefined : waitingFor, blocked, lastCallAt, emptiedAt: undefined };
+  }
 
   const emptiedAt = drain.emptiedAt ?? Date.now();
   const [volume] = Date.now() - emptiedAt < VOLUME_DETACH_MS ? await cluster.attachedVolumes(node) : [];
-  return volume && note(`Waiting for volume ${volume} to detach`, { emptiedAt, blocked: false });
+  return { status: volume && `Waiting for volume ${volume} to detach`, blocked: false, emptiedAt };
+}
+
+function isBroken({ ready, readyChangedAt }: ClusterNode): boolean {
+  return !ready && Date.now() - readyChangedAt >= KUBELET_PATIENCE_MS;
 }
 
 async function finish(context: StepContext, status: string): Promise<StepResult> {

@@ -38,6 +38,10 @@ function isDuration(text: string): boolean {
 
 export const durationSchema = z.string({ error: ADVICE }).refine(isDuration, ADVICE);
 
+export const durationOrZeroSchema = z
+  .string({ error: `${ADVICE}, or 0s` })
+  .refine((text) => text === '0s' || isDuration(text), `${ADVICE}, or 0s`);
+
 export const durationOrNeverSchema = z
   .string({ error: `${ADVICE}, or never` })
   .refine((text) => text === 'never' || isDuration(text), `${ADVICE}, or never`);

@@ -98,8 +98,21 @@ export const machineSchema = z.object({
   sickness: z.object({ message: z.string(), gone: z.boolean(), since: time, seenAt: time }).optional(),
 
   removal: removalSchema.optional(),
-  /** `startedAt` is on the pool's clock, which stops while the pool is paused. */
-  drain: z.object({ startedAt: time, emptiedAt: time.optional(), blocked: z.boolean().optional() }).optional(),
+  drain: z
+    .object({
+      /** On the pool's clock, which stops while the pool is paused. The other times are on the real one. */
+      startedAt: time,
+      /** When the node was known to be cordoned and excluded from load balancers. */
+      cordonedAt: time.optional(),
+      /** Replacements that get past the cordon after this are not waited for. */
+      lastCallAt: time.optional(),
+      /** When the pods had gone, and the wait for their volumes began. */
+      emptiedAt: time.optional(),
+      blocked: z.boolean().optional(),
+      /** Pods and volumes have gone, and only the load balancers' time is left. */
+      cleared: z.boolean().optional(),
+    })
+    .optional(),
   drainedAt: time.optional(),
   deleteSentAt: time.optional(),
   vmGoneAt: time.optional(),

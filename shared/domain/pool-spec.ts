@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { durationOrNeverSchema, durationSchema } from './duration.ts';
+import { durationOrNeverSchema, durationOrZeroSchema, durationSchema } from './duration.ts';
 import { FieldError, flag, wholeNumber } from './input.ts';
 import { poolNameSchema, storedNameSchema } from './names.ts';
 import { nodeSettingsSchema } from './node.ts';
@@ -13,6 +13,9 @@ const timeoutsSchema = z.strictObject({
   creation: durationSchema.default('20m').describe('How long a machine may take to reach Running.'),
   health: durationSchema.default('10m').describe('How long a machine may be Unhealthy before it is replaced.'),
   drain: durationOrNeverSchema.default('2h').describe('How long pods may hold up a removal, or `never`.'),
+  deregistration: durationOrZeroSchema
+    .default('5s')
+    .describe('How long a VM stays after its cordon, so that load balancers can drop it.'),
   orphanGrace: durationSchema.default('15m').describe('How long a resource must be seen unowned before it goes.'),
 });
 

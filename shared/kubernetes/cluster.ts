@@ -24,10 +24,19 @@ export interface NodeIdentity {
   readonly machine: string;
 }
 
+export interface DrainTimes {
+  /** When the drain began. */
+  readonly since?: number | undefined;
+  /** As an earlier look returned it. Replacements that get past the cordon after this are not waited for. */
+  readonly lastCallAt?: number | undefined;
+  /** A pod whose grace period would reach past this is no longer kept back behind a blocked one. */
+  readonly stopBy?: number | undefined;
+}
+
 export type EvictionProgress =
   | { readonly done: true }
-  /** `waitingFor` names a pod, and the budget if one blocks it. */
-  | { readonly done: false; readonly waitingFor: string; readonly blocked: boolean };
+  /** `waitingFor` is a sentence that names a pod, and what blocks its eviction if anything does. */
+  | { readonly done: false; readonly waitingFor: string; readonly blocked: boolean; readonly lastCallAt?: number };
 
 /** One Kubernetes cluster. Every method is safe to repeat, never sleeps, and throws a classified `RemoteError`. */
 export interface Cluster {
@@ -60,13 +69,11 @@ export interface Cluster {
     registeredWith?: NodeSettings,
   ): Promise<ClusterNode | undefined>;
 
+  /** Keeps new pods off the node and has load balancers drop it. It makes no call if nothing would change. */
   cordon(node: ClusterNode): Promise<void>;
-  /**
-   * Asks each pod that must leave to go, once. Those that have come despite the cordon, `since` the drain began, are
-   * asked last and not waited for.
-   */
-  evictPods(node: ClusterNode, since?: number): Promise<EvictionProgress>;
-  /** The volumes still attached to the node, but for those of pods that stay. */
+  /** Asks the pods whose turn it is to go: ordinary pods first, and critical ones once those have gone. */
+  evictPods(node: ClusterNode, times?: DrainTimes): Promise<EvictionProgress>;
+  /** The volumes still attached to the node, but for those that a pod there still uses. */
   attachedVolumes(node: ClusterNode): Promise<string[]>;
   /** Leaves a newer node of the same name alone. */
   deleteNode(node: Pick<ClusterNode, 'name' | 'uid'>): Promise<void>;

@@ -32,7 +32,7 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
     configureNode: (node, owner, settings, registeredWith) =>
       updateNode(api, node, (fresh) => settingsPatch(fresh, owner, settings, registeredWith)),
     cordon: (node) => cordon(api, node),
-    evictPods: ({ name }, since) => evictPods(api, name, since),
+    evictPods: (node, times) => evictPods(api, node, times),
     attachedVolumes: ({ name }) => attachedVolumes(api, memory, name),
     deleteNode: (node) => deleteNode(api, node),
     missingRights: () => missingRights(api),

@@ -1,42 +1,62 @@
 import pMap from 'p-map';
 import { RemoteError } from '../domain/errors.ts';
+import type { ClusterNode } from '../domain/node.ts';
 import { type Api, anyObject, StatusError } from './api.ts';
-import type { EvictionProgress } from './cluster.ts';
-import { type Pod, podsOn } from './pods.ts';
+import type { DrainTimes, EvictionProgress } from './cluster.ts';
+import { drainOrder } from './drain-order.ts';
+import { DO_NOT_DISRUPT, type Pod, podsOn } from './pods.ts';
 
 /** More than the 110 pods that a node runs by default. */
 const MAX_EVICTIONS = 128;
 const CONCURRENCY = 8;
+const MAX_REASON_CHARACTERS = 200;
 
 type Outcome =
   | { readonly state: 'gone' | 'leaving'; readonly pod: Pod }
   | { readonly state: 'blocked'; readonly pod: Pod; readonly by: string }
   | { readonly state: 'failed'; readonly pod: Pod; readonly error: RemoteError };
 
-export async function evictPods(api: Api, nodeName: string, since = Infinity): Promise<EvictionProgress> {
-  const pods = (await podsOn(api, nodeName)).filter(({ stays }) => !stays);
-  const residents = pods.filter(({ toleratesCordon, createdAt }) => !toleratesCordon || createdAt <= since);
-  if (residents.length > 0) return evictAll(api, residents);
+export async function evictPods(api: Api, node: ClusterNode, times: DrainTimes = {}): Promise<EvictionProgress> {
+  const now = Date.now();
+  const { current, later, leftovers, isLastCall } = drainOrder(await podsOn(api, node.name), node, times, now);
+  const isOutOfTime = (pod: Pod): boolean => now + pod.graceMs >= (times.stopBy ?? Infinity);
+  const isSpared = (pod: Pod): boolean => pod.asksNotToBeDisrupted && !pod.finished && node.ready && !isOutOfTime(pod);
+  const ask = (pods: readonly Pod[]): Promise<Outcome[]> => askToLeave(api, pods, isSpared);
 
-  // Each latecomer's replacement may come back too, so waiting for them to stop would never end.
-  const progress = await evictAll(api, pods);
-  return !progress.done && progress.blocked ? progress : { done: true };
+  const outcomes = await ask(current);
+  // The VM goes at the deadline, and would take the pods behind a blocked one with it unwarned.
+  if (outcomes.some(({ state }) => state === 'blocked')) outcomes.push(...(await ask(later.filter(isOutOfTime))));
+  const progress = progressOf([...current, ...later], outcomes);
+  if (!progress.done) return isLastCall ? { ...progress, lastCallAt: times.lastCallAt ?? now } : progress;
+
+  const refusals = (await ask(leftovers)).filter(({ state, pod }) => state === 'blocked' && !pod.finished);
+  return progressOf(
+    refusals.map(({ pod }) => pod),
+    refusals,
+  );
 }
 
-async function evictAll(api: Api, leavers: Pod[]): Promise<EvictionProgress> {
-  const outcomes = await evictEach(api, batchOf(leavers.filter(({ terminating }) => !terminating)));
+async function askToLeave(api: Api, pods: readonly Pod[], isSpared: (pod: Pod) => boolean): Promise<Outcome[]> {
+  const unasked = pods.filter(({ termination }) => !termination);
+  const outcomes = await evictEach(api, batchOf(unasked.filter((pod) => !isSpared(pod))));
+  // Removing a finished pod only tidies, so failing to is no reason to hold the drain.
+  for (const outcome of outcomes) if (outcome.state === 'failed' && !outcome.pod.finished) throw outcome.error;
 
-  const failure = outcomes.find((outcome) => outcome.state === 'failed');
-  if (failure) throw failure.error;
+  const by = `its annotation ${DO_NOT_DISRUPT}`;
+  return [...outcomes, ...unasked.filter(isSpared).map((pod): Outcome => ({ state: 'blocked', pod, by }))];
+}
 
+function progressOf(awaited: readonly Pod[], outcomes: readonly Outcome[]): EvictionProgress {
   const gone = new Set(outcomes.filter(({ state }) => state === 'gone').map(({ pod }) => pod));
-  const [first, ...others] = leavers.filter((pod) => !gone.has(pod));
+  const [first, ...others] = awaited.filter((pod) => !gone.has(pod));
   if (!first) return { done: true };
 
   const blocked = outcomes.find((outcome) => outcome.state === 'blocked');
-  const pod = blocked ? `${labelOf(blocked.pod)}, blocked by ${blocked.by}` : `${labelOf(first)} to stop`;
-  const more = others.length > 0 ? ` (and ${others.length} more)` : '';
-  return { done: false, waitingFor: `pod ${pod}${more}`, blocked: blocked !== undefined };
+  const pod = blocked
+    ? `${labelOf(blocked.pod)}, whose eviction is blocked by ${blocked.by}`
+    : `${labelOf(first)} to stop`;
+  const more = others.length > 0 ? `, and for ${others.length} more ${others.length === 1 ? 'pod' : 'pods'}` : '';
+  return { done: false, waitingFor: `Waiting for pod ${pod}${more}`, blocked: blocked !== undefined };
 }
 
 /** Starts anywhere in a long list, so that blocked pods at its head cannot starve the rest. */
@@ -50,7 +70,7 @@ function batchOf(pods: Pod[]): Pod[] {
 function evictEach(api: Api, pods: Pod[]): Promise<Outcome[]> {
   let throttled: Outcome | undefined;
   const evictUnlessThrottled = async (pod: Pod): Promise<Outcome> => {
-    const outcome = throttled ?? (await evict(api, pod));
+    const outcome = throttled ? { ...throttled, pod } : await evict(api, pod);
     if (outcome.state === 'failed' && outcome.error.kind === 'Throttled') throttled = outcome;
     return outcome;
   };
@@ -78,22 +98,33 @@ async function evict(api: Api, pod: Pod): Promise<Outcome> {
 
 function meaningOf({ status: { reason, message, details } }: StatusError, pod: Pod): Outcome | undefined {
   const cause = (wanted: string): string | undefined => details.causes.find((it) => it.reason === wanted)?.message;
+  // An admission check can give its denial any reason, NotFound included.
+  const by = admissionCheckIn(message) ?? budgetIn(message, cause('DisruptionBudget'));
+  if (by !== undefined) return { state: 'blocked', pod, by };
+
   if (reason === 'NotFound') return { state: 'gone', pod };
   // The next list shows what became of it.
   if (reason === 'Conflict' || cause('NamespaceTerminating') !== undefined) return { state: 'leaving', pod };
-
-  const by = blockerIn(message, cause('DisruptionBudget'));
-  return by === undefined ? undefined : { state: 'blocked', pod, by };
+  return undefined;
 }
 
-/** The API names a blocker in prose only. */
-function blockerIn(message: string, budgetCause: string | undefined): string | undefined {
-  if (budgetCause !== undefined) {
-    const name = /disruption budget (\S+) /.exec(budgetCause)?.[1];
-    return name ? `disruption budget ${name}` : 'a disruption budget';
-  }
-  if (message.includes('more than one PodDisruptionBudget')) return 'overlapping disruption budgets; keep only one';
-  return /^(admission webhook "[^"]+") denied/.exec(message)?.[1];
+/** The API names the webhook or policy in prose only. */
+function admissionCheckIn(message: string): string | undefined {
+  const webhook = /^admission webhook ("[^"]+") denied the request(?:: (.+))?/.exec(message);
+  const policy = /ValidatingAdmissionPolicy '([^']+)'.*? denied request(?:: (.+))?/.exec(message);
+  const [, name, why] = webhook ?? policy ?? [];
+  const check = `admission ${webhook ? 'webhook' : 'policy'} ${name}`;
+  return name && (why ? `${check} (${why.slice(0, MAX_REASON_CHARACTERS)})` : check);
+}
+
+function budgetIn(message: string, budgetCause: string | undefined): string | undefined {
+  if (message.includes('more than one PodDisruptionBudget')) return 'overlapping disruption budgets (keep only one)';
+  // A budget whose controller has fallen behind refuses with a 403 that has no cause.
+  const [, name] =
+    /disruption budget (\S+) /.exec(budgetCause ?? '') ??
+    /^poddisruptionbudget\.policy "(.+?)" is forbidden/.exec(message) ??
+    [];
+  return name ? `disruption budget ${name}` : budgetCause && 'a disruption budget';
 }
 
 function labelOf({ namespace, name }: Pod): string {

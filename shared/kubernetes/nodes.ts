@@ -90,7 +90,9 @@ export async function updateNode(
 }
 
 export async function cordon(api: Api, node: ClusterNode): Promise<void> {
-  await updateNode(api, node, ({ cordoned }) => (cordoned ? undefined : { spec: { unschedulable: true } }));
+  const exclusion = 'node.kubernetes.io/exclude-from-external-load-balancers';
+  const patch = { metadata: { labels: { [exclusion]: 'true' }, annotations: {} }, spec: { unschedulable: true } };
+  await updateNode(api, node, ({ cordoned, labels }) => (cordoned && labels[exclusion] === 'true' ? undefined : patch));
 }
 
 export async function deleteNode(api: Api, { name, uid }: Pick<ClusterNode, 'name' | 'uid'>): Promise<void> {

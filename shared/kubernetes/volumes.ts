@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import * as z from 'zod';
 import type { Memory } from '../http/memory.ts';
 import type { Api } from './api.ts';
-import { podsOn } from './pods.ts';
+import { type Pod, podsOn } from './pods.ts';
 
 /** The server cannot select attachments by node, so nodes that drain together share one list. */
 const LIST_LIFETIME_MS = 2_000;
@@ -15,6 +15,7 @@ const attachmentSchema = z
   .transform(({ metadata, spec }) => ({
     node: spec.nodeName,
     volume: spec.source.persistentVolumeName ?? metadata.name,
+    isInline: spec.source.persistentVolumeName === undefined,
   }));
 
 const claimSchema = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
@@ -26,17 +27,20 @@ export async function attachedVolumes(api: Api, memory: Memory, nodeName: string
     () => api.list(request, attachmentSchema),
     () => LIST_LIFETIME_MS,
   );
-  const volumes = attachments.filter(({ node }) => node === nodeName).map(({ volume }) => volume);
-  if (volumes.length === 0) return [];
+  const attached = attachments.filter(({ node }) => node === nodeName);
+  if (attached.length === 0) return [];
 
-  const staying = await volumesThatStay(api, nodeName);
-  return volumes.filter((volume) => !staying.includes(volume));
+  const remaining = (await podsOn(api, nodeName)).filter(({ finished }) => !finished);
+  const inUse = await volumesOf(api, remaining);
+  // An inline disk's attachment has no name by which to tell whose it is.
+  const usesInlineDisks = remaining.some(({ hasInlineDisk }) => hasInlineDisk);
+  return attached
+    .filter(({ volume, isInline }) => (isInline ? !usesInlineDisks : !inUse.includes(volume)))
+    .map(({ volume }) => volume);
 }
 
-async function volumesThatStay(api: Api, nodeName: string): Promise<(string | undefined)[]> {
-  const claims = (await podsOn(api, nodeName))
-    .filter(({ stays }) => stays)
-    .flatMap(({ namespace, claims }) => claims.map((name) => ({ namespace, name })));
+function volumesOf(api: Api, pods: readonly Pod[]): Promise<(string | undefined)[]> {
+  const claims = pods.flatMap(({ namespace, claims }) => claims.map((name) => ({ namespace, name })));
 
   const volumeOf = async ({ namespace, name }: (typeof claims)[number]): Promise<string | undefined> => {
     const path = `/api/v1/namespaces/${namespace}/persistentvolumeclaims/${encodeURIComponent(name)}`;

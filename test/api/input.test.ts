@@ -29,6 +29,7 @@ const BAD_POOLS: [PoolFields, RegExp][] = [
   [{ cluster: 'cloud' }, /^cluster: .*cannot be used/],
   [{ timeouts: { creation: 20 } }, /^timeouts\.creation: .*such as 90s/],
   [{ timeouts: { creation: '0s' } }, /^timeouts\.creation: .*from 1s/],
+  [{ timeouts: { deregistration: 'never' } }, /^timeouts\.deregistration: .*or 0s/],
   [{ timeouts: { health: 'never' } }, /^timeouts\.health: /],
   [{ rollout: { maxSurge: 0 } }, /^rollout: .*both be zero/],
   [{ rollout: { maxSurge: '0%', maxUnavailable: '0%' } }, /^rollout: .*both be zero/],

@@ -16,7 +16,7 @@ describe('PUT of a pool', () => {
       minReplicas: 0,
       maxReplicas: 5000,
       paused: false,
-      timeouts: { creation: '20m', health: '10m', drain: '2h', orphanGrace: '15m' },
+      timeouts: { creation: '20m', health: '10m', drain: '2h', deregistration: '5s', orphanGrace: '15m' },
       rollout: { maxSurge: 1, maxUnavailable: 0 },
     });
     expect(created.body.status).toMatchObject({ desired: 1, ready: 0, revision: 1, settled: false, conditions: [] });

@@ -1,4 +1,4 @@
-import { CLOUD_CALL_MS, type CloudModel, JOIN_SECONDS, type Need } from './model.ts';
+import { CLOUD_CALL_MS, type CloudModel, DEREGISTRATION_SECONDS, JOIN_SECONDS, type Need } from './model.ts';
 
 const CALL_SECONDS = CLOUD_CALL_MS / 1000;
 
@@ -15,7 +15,7 @@ export function floorDown(cloud: CloudModel, count: number, deleteSeconds: numbe
     { length: count },
     (_, index) => goneAt(index + 1) + secondsFor(count - index, cloud.confirm),
   );
-  return Math.max(...ends) + CALL_SECONDS / 2;
+  return DEREGISTRATION_SECONDS + Math.max(...ends) + CALL_SECONDS / 2;
 }
 
 /** How long a full bucket takes to let the calls of that many machines through. */

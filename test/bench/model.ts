@@ -6,6 +6,8 @@ import { seededRandom } from '../support/randomness.ts';
 
 export const JOIN_SECONDS = 30;
 export const DELETE_SECONDS = 20;
+/** The default of `timeouts.deregistration`, for which a VM is kept after its cordon. */
+export const DEREGISTRATION_SECONDS = 5;
 export const CLOUD_CALL_MS = 200;
 export const CLUSTER_CALL_MS = 50;
 export const LATENCY_MS = { invocation: 30, coldStart: 400, dynamodb: 10, sqs: 10, states: 10, secretsmanager: 10 };

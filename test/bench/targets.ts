@@ -1,6 +1,6 @@
 import { PROVIDERS, type Results } from './cases.ts';
 import { dollarsOf, dollarsPerIdleMonth } from './cost.ts';
-import { QUOTAS } from './model.ts';
+import { DEREGISTRATION_SECONDS, QUOTAS } from './model.ts';
 import { formatNumber, type Row } from './rows.ts';
 import type { Run } from './stage.ts';
 
@@ -9,6 +9,9 @@ type Runs = Readonly<Record<string, Run | undefined>>;
 /** Scaling up and down again. */
 type Life = readonly [up: Run, down: Run];
 
+/** The wait for load balancers is one more round of the Drain step: a Wait, a Task and a Choice. */
+const DEREGISTRATION_TRANSITIONS = 3;
+export const MAX_TRANSITIONS = { cold: 120 + DEREGISTRATION_TRANSITIONS, warm: 70 + DEREGISTRATION_TRANSITIONS };
 const MAX_GROWTH = 1.25;
 const MAX_UNKNOWN_LIMIT_PERCENT = 5;
 
@@ -49,15 +52,13 @@ function* times(runs: Runs): Iterable<Finding> {
   yield* time('1000/cold', '0 to 1,000, cold', (floor) => Math.max(floor + 15, 1.05 * floor));
   yield* time('1000/coldDown', '1,000 to 0, the first time', (floor) => floor + 15);
   yield* time('1000/neighbour', '0 to 3 beside 1,000 on another account', (floor) => floor + 10);
-  yield* time('11-to-1/down', '11 to 1, with a 10 s delete', () => 15);
+  yield* time('11-to-1/down', '11 to 1, with a 10 s delete', () => 15 + DEREGISTRATION_SECONDS);
 }
 
 function* transitions(runs: Runs): Iterable<Finding> {
   for (const size of [10, 100, 1000]) {
-    for (const [pace, limit] of [
-      ['cold', 120],
-      ['warm', 70],
-    ] as const) {
+    for (const pace of ['cold', 'warm'] as const) {
+      const limit = MAX_TRANSITIONS[pace];
       const life = lifeOf(runs, size, pace);
       if (life) yield count(`Transitions per machine at ${size}, ${pace}`, perMachine(life, 'transitions'), limit);
     }

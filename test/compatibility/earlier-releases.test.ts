@@ -76,6 +76,20 @@ describe.each(releases())('the data of %s', (release) => {
     expect([...(await world.deadLetters('pool')), ...(await world.deadLetters('machine'))]).toEqual([]);
   });
 
+  it.each(snapshotsOf(release).slice(0, 1))(
+    'gives a pool the defaults of newer settings, as no change',
+    async (snapshot) => {
+      const { api, pools } = await open(snapshot);
+      const { spec, generation } = await pools.get();
+      expect(spec.timeouts.deregistration).toBe('5s');
+
+      const body = { ...spec, timeouts: { ...spec.timeouts, deregistration: undefined } };
+      expect(await api('PUT', '/v1/pools/workers', { body })).toMatchObject({ status: 200 });
+
+      expect(await pools.get()).toMatchObject({ spec, generation });
+    },
+  );
+
   it('opens and finishes as a data folder', async () => {
     const dataDir = await mkdtemp(join(tmpdir(), 'poolwright-upgrade-'));
     onTestFinished(() => rm(dataDir, { recursive: true }));

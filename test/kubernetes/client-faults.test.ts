@@ -235,6 +235,12 @@ describe('evictions', () => {
 
   it.each([
     [failure(400, undefined, 'admission webhook "vm.test" denied the request: migrating'), true, 'webhook "vm.test"'],
+    [failure(404, 'NotFound', 'admission webhook "vm.test" denied the request: no such VM'), true, '(no such VM)'],
+    [
+      failure(403, 'Forbidden', 'poddisruptionbudget.policy "db" is forbidden: pdb disruptions allowed is negative'),
+      true,
+      'budget db',
+    ],
     [failure(403, 'Forbidden', 'no', { causes: [{ reason: 'NamespaceTerminating' }] }), false, 'to stop'],
   ])('waits on refusal %#', async (refusal, blocked, words) => {
     const { cluster, node, addPods } = await start({}, ({ method }) => (method === 'POST' ? refusal : undefined));

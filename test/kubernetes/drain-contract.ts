@@ -10,7 +10,7 @@ export function describeDraining(currentStage: () => Stage): void {
       const { stage, cluster, node, writes } = await startWithReadyNode();
       const pod = unique('web');
       await stage.addPod({ name: pod, node: node.name });
-      const waiting = { done: false, blocked: false, waitingFor: `pod default/${pod} to stop` };
+      const waiting = { done: false, blocked: false, waitingFor: `Waiting for pod default/${pod} to stop` };
 
       expect(await cluster.evictPods(node)).toEqual(waiting);
       expect(await stage.podState(pod)).toBe('terminating');
@@ -49,7 +49,7 @@ export function describeDraining(currentStage: () => Stage): void {
       expect(await cluster.evictPods(node)).toEqual({
         done: false,
         blocked: true,
-        waitingFor: `pod default/${app}-0, blocked by disruption budget ${app}-budget (and 1 more)`,
+        waitingFor: `Waiting for pod default/${app}-0, whose eviction is blocked by disruption budget ${app}-budget, and for 1 more pod`,
       });
       expect([await stage.podState(`${app}-0`), await stage.podState(free)]).toEqual(['present', 'terminating']);
 
@@ -79,8 +79,123 @@ export function describeDraining(currentStage: () => Stage): void {
 
       expect(await cluster.evictPods(node)).toMatchObject({
         blocked: true,
-        waitingFor: expect.stringContaining(`default/${app}, blocked by overlapping disruption budgets`),
+        waitingFor: expect.stringContaining(
+          `default/${app}, whose eviction is blocked by overlapping disruption budgets`,
+        ),
       });
+    });
+
+    it.each(['Invalid', 'Forbidden'] as const)('is blocked by an admission policy that answers %s', async (reason) => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const [pod, name] = [unique('db'), unique('backups')];
+      await stage.addPod({ name: pod, node: node.name });
+      await stage.addAdmissionPolicy({ name, pod, reason, message: 'a backup is running' });
+
+      expect(await cluster.evictPods(node)).toEqual({
+        done: false,
+        blocked: true,
+        waitingFor: `Waiting for pod default/${pod}, whose eviction is blocked by admission policy ${name} (a backup is running)`,
+      });
+      expect(await stage.podState(pod)).toBe('present');
+    });
+
+    it('evicts critical pods last, each group once the one before has gone', async () => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const [web, dns, mount] = [unique('web'), unique('dns'), unique('mount')];
+      await stage.addPod({ name: web, node: node.name });
+      await stage.addPod({ name: dns, node: node.name, priorityClass: 'system-cluster-critical' });
+      await stage.addPod({ name: mount, node: node.name, priorityClass: 'system-node-critical' });
+      const statesAfterLook = async () => {
+        await cluster.evictPods(node);
+        return Promise.all([web, dns, mount].map((name) => stage.podState(name)));
+      };
+
+      expect(await statesAfterLook()).toEqual(['terminating', 'present', 'present']);
+      await stage.endContainers(web);
+      expect(await statesAfterLook()).toEqual(['terminating', 'present', 'present']);
+      await stage.finishPod(web);
+      expect(await statesAfterLook()).toEqual(['gone', 'terminating', 'present']);
+      await stage.finishPod(dns);
+      expect(await statesAfterLook()).toEqual(['gone', 'gone', 'terminating']);
+    });
+
+    it('does not wait for a pod that has stopped, and that only a finalizer keeps', async () => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const name = unique('job');
+      await stage.addPod({ name, node: node.name, hasFinalizer: true });
+      expect(await cluster.evictPods(node)).toMatchObject({ done: false });
+
+      await stage.endContainers(name);
+      await stage.finishPod(name);
+
+      expect(await cluster.evictPods(node)).toEqual({ done: true });
+      expect(await stage.podState(name)).toBe('terminating');
+    });
+
+    it('is not held by a finished pod that may not be evicted', async () => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const pod = unique('job');
+      await stage.addPod({ name: pod, node: node.name, finished: true });
+      await stage.addAdmissionPolicy({ name: pod, pod, reason: 'Invalid', message: 'jobs stay' });
+
+      expect(await cluster.evictPods(node)).toEqual({ done: true });
+    });
+
+    it('gives up on a pod and its volume a minute after its grace period', async ({ onTestFinished }) => {
+      const { stage, cluster, read } = await startWithReadyNode();
+      const node = await read();
+      await stage.addPod({ name: unique('stuck'), node: node.name, graceSeconds: 600, volume: unique('pv') });
+      const before = Date.now();
+      await cluster.evictPods(node);
+      const after = Date.now();
+      vi.useFakeTimers({ toFake: ['Date'] });
+      onTestFinished(() => void vi.useRealTimers());
+
+      vi.setSystemTime(before + 655_000);
+      expect(await cluster.evictPods(node)).toMatchObject({ done: false });
+      vi.setSystemTime(after + 661_000);
+      expect(await cluster.evictPods(node)).toEqual({ done: true });
+      expect(await cluster.attachedVolumes(node)).toEqual([]);
+    });
+
+    it('lets the pod of a deleted DaemonSet stop', async () => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const name = unique('daemon');
+      await stage.addPod({ name, node: node.name, owner: 'DaemonSet' });
+      await stage.deleteDaemonSetOf(name);
+
+      expect(await cluster.evictPods(node)).toMatchObject({ done: false, blocked: false });
+      await stage.finishPod(name);
+      expect(await cluster.evictPods(node)).toEqual({ done: true });
+    });
+
+    it('waits for a disk that a pod described itself, unless that pod stays', async () => {
+      const { stage, cluster, node } = await startWithReadyNode();
+      const other = await startWithReadyNode();
+      const [name, volume] = [unique('db'), unique('disk')];
+      await stage.addPod({ name, node: node.name, volume, inlineVolume: true });
+      await stage.addPod({
+        name: unique('daemon'),
+        node: other.name,
+        owner: 'DaemonSet',
+        volume: unique('disk'),
+        inlineVolume: true,
+      });
+      await stage.finishPod(name);
+
+      expect(await cluster.attachedVolumes(node)).toEqual([expect.stringContaining(volume)]);
+      expect(await cluster.attachedVolumes(other.node)).toEqual([]);
+    });
+
+    it('takes a node out of load balancers in the write that cordons it', async () => {
+      const { cluster, read, writes } = await startWithReadyNode();
+
+      await cluster.cordon(await read());
+      await cluster.cordon(await read());
+
+      const labels = { 'node.kubernetes.io/exclude-from-external-load-balancers': 'true' };
+      expect(await read()).toMatchObject({ cordoned: true, labels });
+      expect(writes).toEqual(['PATCH']);
     });
 
     it('spares a pod that took the name of the one that it listed', async () => {

@@ -30,10 +30,13 @@ describeClusterContract(
     setConditions: (node, statuses) => simulator.setConditions(node, statuses),
     addPod: (pod) => simulator.addPod(pod),
     finishPod: (name) => simulator.removePod(name),
+    endContainers: (name) => simulator.endContainers(name),
+    deleteDaemonSetOf: (pod) => simulator.deletePod(pod),
+    addAdmissionPolicy: (policy) => simulator.addAdmissionPolicy(policy),
     podState(name) {
       const pod = ledger.podStore.get(`default/${name}`);
       if (!pod) return 'gone';
-      return pod.evictedAt === undefined ? 'present' : 'terminating';
+      return pod.terminatingSince === undefined ? 'present' : 'terminating';
     },
     setBudget(budget) {
       if (budgets.has(budget.name)) simulator.changeBudget(budget.name, budget);

@@ -50,7 +50,7 @@ describe('a stand-in for the API server', () => {
     const [node = expect.unreachable()] = await cluster.listNodes('unclaimed');
 
     expect(node).toMatchObject({ name: 'n', ready: false, taints: [] });
-    expect(await cluster.evictPods(node)).toMatchObject({ waitingFor: 'pod shop/web to stop' });
+    expect(await cluster.evictPods(node)).toMatchObject({ waitingFor: 'Waiting for pod shop/web to stop' });
   });
 
   it("keeps one token for a machine until it is deleted, and no other machine's", async () => {

@@ -18,6 +18,19 @@ export interface StagePod {
   owner?: 'DaemonSet' | 'Node';
   finished?: boolean;
   volume?: string;
+  inlineVolume?: boolean;
+  priorityClass?: 'system-cluster-critical' | 'system-node-critical';
+  graceSeconds?: number;
+  hasFinalizer?: boolean;
+  annotations?: Record<string, string>;
+}
+
+/** A ValidatingAdmissionPolicy that denies one pod's eviction. */
+export interface StagePolicy {
+  name: string;
+  pod: string;
+  message: string;
+  reason: 'Invalid' | 'Forbidden';
 }
 
 /** Everyone else in a cluster: its administrator, kubelets and controllers. Pods are in the default namespace. */
@@ -35,6 +48,11 @@ export interface Stage {
   podState(name: string): Later<'present' | 'terminating' | 'gone'>;
   /** Ends a pod as its kubelet would. Its volume stays attached. */
   finishPod(name: string): Later;
+  /** Reports a pod's containers as ended, which a kubelet does before it unmounts the volumes. */
+  endContainers(name: string): Later;
+  /** Has the garbage collector delete the pod of a DaemonSet, by deleting the DaemonSet. */
+  deleteDaemonSetOf(pod: string): Later;
+  addAdmissionPolicy(policy: StagePolicy): Later;
   setBudget(budget: { name: string; app: string; minAvailable: number }): Later;
 }
 

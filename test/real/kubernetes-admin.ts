@@ -1,7 +1,7 @@
 import { expect, vi } from 'vitest';
 import { nodeTransport } from '../../shared/http/node-transport.ts';
 import type { TlsOptions } from '../../shared/http/transport.ts';
-import { PATIENTLY, type StagePod } from '../kubernetes/stage.ts';
+import { PATIENTLY, type StagePod, type StagePolicy } from '../kubernetes/stage.ts';
 
 export interface Taint {
   key: string;
@@ -171,18 +171,21 @@ export class KubeAdmin extends KubeClient {
   }
 
   /** A pod that already runs on its node, or has finished there. */
-  async addPod({ name, node, app = name, owner, finished, volume }: StagePod): Promise<void> {
+  async addPod({ name, node, app = name, owner, finished, volume, ...pod }: StagePod): Promise<void> {
     await this.call('POST', PODS, {
       metadata: {
         name,
         labels: { app },
-        annotations: owner === 'Node' ? { 'kubernetes.io/config.mirror': name } : undefined,
+        annotations: owner === 'Node' ? { 'kubernetes.io/config.mirror': name } : pod.annotations,
+        finalizers: pod.hasFinalizer ? ['example.com/hold'] : undefined,
         ownerReferences: owner === 'DaemonSet' ? [await this.#addDaemonSet(name)] : undefined,
       },
       spec: {
         nodeName: node,
         containers: [{ name: 'main', image: 'none' }],
-        volumes: volume && [await this.#attach(volume, node)],
+        priorityClassName: pod.priorityClass,
+        terminationGracePeriodSeconds: pod.graceSeconds,
+        volumes: volume && [await (pod.inlineVolume ? this.#attachInline(volume, node) : this.#attach(volume, node))],
       },
     });
     await this.setPodPhase(name, finished ? 'Succeeded' : 'Running');
@@ -207,6 +210,31 @@ export class KubeAdmin extends KubeClient {
     }, PATIENTLY);
   }
 
+  /** Returns once the API server enforces the policy. */
+  async addAdmissionPolicy({ name, pod, message, reason }: StagePolicy): Promise<void> {
+    const group = '/apis/admissionregistration.k8s.io/v1';
+    const evictions = { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] };
+    await this.call('POST', `${group}/validatingadmissionpolicies`, {
+      metadata: { name },
+      spec: {
+        matchConstraints: { resourceRules: [evictions] },
+        validations: [{ expression: `request.name != '${pod}'`, message, reason }],
+      },
+    });
+    await this.call('POST', `${group}/validatingadmissionpolicybindings`, {
+      metadata: { name },
+      spec: { policyName: name, validationActions: ['Deny'] },
+    });
+    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: pod } };
+    const rehearse = () => this.call('POST', `${PODS}/${pod}/eviction?dryRun=All`, eviction);
+    await vi.waitFor(() => expect(rehearse()).rejects.toThrow(message), PATIENTLY);
+  }
+
+  async deleteDaemonSetOf(pod: string): Promise<void> {
+    await this.call('DELETE', `/apis/apps/v1/namespaces/default/daemonsets/${pod}`);
+    await vi.waitUntil(async () => (await this.podState(pod)) === 'terminating', PATIENTLY);
+  }
+
   /** The garbage collector would remove a pod whose owner does not exist. */
   async #addDaemonSet(name: string): Promise<object> {
     const labels = { daemon: name };
@@ -216,6 +244,16 @@ export class KubeAdmin extends KubeClient {
       spec: { selector: { matchLabels: labels }, template },
     });
     return { apiVersion: 'apps/v1', kind: 'DaemonSet', name, uid: metadata.uid, controller: true };
+  }
+
+  async #attachInline(volume: string, nodeName: string): Promise<object> {
+    const attacher = 'cinder.csi.openstack.org';
+    const inlineVolumeSpec = { accessModes: ['ReadWriteOnce'], csi: { driver: attacher, volumeHandle: volume } };
+    await this.call('POST', '/apis/storage.k8s.io/v1/volumeattachments', {
+      metadata: { name: `csi-${volume}` },
+      spec: { attacher, nodeName, source: { inlineVolumeSpec } },
+    });
+    return { name: 'data', cinder: { volumeID: volume } };
   }
 
   async #attach(volume: string, nodeName: string): Promise<object> {

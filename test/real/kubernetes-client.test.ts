@@ -52,6 +52,9 @@ describeClusterContract((): Stage => {
     addPod: (pod) => admin.addPod(pod),
     podState: (name) => admin.podState(name),
     finishPod: (name) => admin.finishPod(name),
+    endContainers: (name) => admin.setPodPhase(name, 'Succeeded'),
+    deleteDaemonSetOf: (pod) => admin.deleteDaemonSetOf(pod),
+    addAdmissionPolicy: (policy) => admin.addAdmissionPolicy(policy),
     setBudget: (budget) => admin.setBudget(budget),
   };
 });

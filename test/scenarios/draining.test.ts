@@ -6,6 +6,8 @@ import type { WorldOptions } from '../support/world.ts';
 import { conditionsOf, machinePath, only, startBriskWorld } from './brisk-world.ts';
 
 const DAY_SECONDS = 86_400;
+const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
+const DO_NOT_DISRUPT = { 'karpenter.sh/do-not-disrupt': 'true' };
 
 async function startWithNode(fields: PoolFields = {}, options: Partial<WorldOptions> = {}) {
   const world = await startBriskWorld({ cluster: true, ...options });
@@ -43,7 +45,7 @@ describe.each(PROVIDER_NAMES)('leaving from %s', (provider) => {
 
 describe('a drain', () => {
   it('leaves DaemonSet and mirror pods where they are, and does not wait for their volumes', async () => {
-    const { cluster, pools, node, secondsUntilDelete } = await startWithNode();
+    const { cluster, pools, node, secondsUntilDelete } = await startWithNode({ timeouts: { deregistration: '0s' } });
     cluster.addPod({ name: 'cni', node: node.name, owner: 'DaemonSet', volume: 'pv-cni' });
     cluster.addPod({ name: 'proxy', node: node.name, owner: 'Node' });
 
@@ -59,7 +61,7 @@ describe('a drain', () => {
 
     await pools.scale(0);
     await advance(60);
-    const progress = 'pod shop/db-0, blocked by disruption budget db';
+    const progress = 'Waiting for pod shop/db-0, whose eviction is blocked by disruption budget db';
     expect(only(await pools.machines())).toMatchObject({ phase: 'Draining', progress });
     expect(await conditionsOf({ pools })).toMatchObject([{ type: 'DrainBlocked' }]);
     expect(vm.state).toBe('running');
@@ -91,11 +93,114 @@ describe('a drain', () => {
     cluster.addBudget({ name: 'dns', minAvailable: 1 });
     cluster.changeBudget('db', { minAvailable: 0 });
     await advance(60);
-    expect(only(await pools.machines()).progress).toBe('pod default/dns, blocked by disruption budget dns');
+    expect(only(await pools.machines()).progress).toMatch(/pod default\/dns, .* blocked by disruption budget dns$/);
     cluster.changeBudget('dns', { minAvailable: 0 });
     await pools.settle();
 
-    expect(latecomer.evictedAt).toBeLessThanOrEqual(vm.deleteRequestedAt ?? 0);
+    expect(latecomer.stoppedAt).toBeLessThanOrEqual(vm.deleteRequestedAt ?? 0);
+  });
+
+  it('does not chase the replacements of a pod whose template names the node', async () => {
+    const { cluster, pools, vm, node, secondsUntilDelete } = await startWithNode({ timeouts: { drain: '5m' } });
+    const pod = cluster.addPod({ name: 'agent', node: node.name, owner: 'ReplicaSet', pinned: true });
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toBeLessThan(30);
+    expect(pod.stoppedAt).toBeLessThanOrEqual(vm.deleteRequestedAt ?? 0);
+  });
+
+  it('keeps a critical pod until the pods that may need it have gone, even one that came late', async () => {
+    const { cluster, pools, vm, node, advance } = await startWithNode();
+    const mount = cluster.addPod({ name: 'mount', node: node.name, priorityClass: 'system-node-critical' });
+    const user = cluster.addPod({ name: 'user', node: node.name, terminationSeconds: 120 });
+    await pools.scale(0);
+    await advance(30);
+    const latecomer = cluster.addPod({ name: 'late', node: node.name, toleratesAll: true });
+
+    await pools.settle();
+
+    const moments = [user.stoppedAt, latecomer.stoppedAt, mount.evictedAt, mount.stoppedAt, vm.deleteRequestedAt];
+    expect(moments).not.toContain(undefined);
+    expect(moments).toEqual(moments.toSorted((a = 0, b = 0) => a - b));
+  });
+
+  it('that is blocked to the end still lets the other pods stop before its deadline', async () => {
+    const { cluster, pools, vm, node, addGuardedPod } = await startWithNode();
+    addGuardedPod();
+    const dns = cluster.addPod({
+      name: 'dns',
+      node: node.name,
+      priorityClass: 'system-cluster-critical',
+      terminationSeconds: 30,
+    });
+    const job = cluster.addPod({ name: 'job', node: node.name, annotations: DO_NOT_DISRUPT, terminationSeconds: 200 });
+
+    await pools.scale(0);
+    await pools.settle({ withinSeconds: 3 * 3600 });
+
+    for (const pod of [dns, job]) {
+      expect(pod.evictedAt).toBeGreaterThan((vm.deleteRequestedAt ?? 0) - 600_000);
+      expect(pod.stoppedAt).toBeLessThanOrEqual(vm.deleteRequestedAt ?? 0);
+    }
+  });
+
+  it('lets a pod that asks not to be disrupted finish, and says so', async () => {
+    const { cluster, pools, vm, node, advance, secondsUntilDelete } = await startWithNode();
+    const job = cluster.addPod({ name: 'job', node: node.name, annotations: DO_NOT_DISRUPT });
+    await pools.scale(0);
+
+    await advance(120);
+    expect([job.evictedAt, vm.deleteRequestedAt]).toEqual([undefined, undefined]);
+    expect(await conditionsOf({ pools })).toMatchObject([
+      { type: 'DrainBlocked', message: expect.stringMatching(/default\/job.*karpenter\.sh\/do-not-disrupt/) },
+    ]);
+
+    cluster.endContainers('job');
+    expect(await secondsUntilDelete()).toBeLessThan(10);
+  });
+
+  it('evicts a pod that asks not to be disrupted from a node that is not Ready', async () => {
+    const { cluster, pools, node, secondsUntilDelete } = await startWithNode();
+    const job = cluster.addPod({ name: 'job', node: node.name, annotations: DO_NOT_DISRUPT });
+    cluster.setConditions(node.name, { Ready: 'False' });
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toBeLessThan(15);
+    expect(job.evictedAt).toBeDefined();
+  });
+
+  it('shows the denial of an admission policy as a blocked drain, and not as an error', async () => {
+    const { cluster, pools, node, advance } = await startWithNode();
+    cluster.addPod({ name: 'db', node: node.name });
+    cluster.addAdmissionPolicy({ name: 'backups', pod: 'db', reason: 'Invalid', message: 'a backup is running' });
+
+    await pools.scale(0);
+    await advance(30);
+
+    expect(only(await pools.machines()).lastError).toBeUndefined();
+    expect(await conditionsOf({ pools })).toMatchObject([
+      { type: 'DrainBlocked', message: expect.stringContaining('admission policy backups (a backup is running)') },
+    ]);
+  });
+
+  it.each([
+    ['that a finalizer keeps only until it has stopped', { hasFinalizer: true, terminationSeconds: 20 }, 25],
+    [
+      'that cannot be killed for its grace period and a minute',
+      { terminationSeconds: Infinity, graceSeconds: 45 },
+      104,
+    ],
+  ])('waits for a pod %s', async (_, fields, waitSeconds) => {
+    const { cluster, pools, node, secondsUntilDelete } = await startWithNode();
+    cluster.addPod({ name: 'db', node: node.name, volume: 'pv-1', ...fields });
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toSatisfy(
+      (seconds: number) => seconds >= waitSeconds && seconds < waitSeconds + 10,
+    );
   });
 
   it('waits two minutes at most for a volume that never detaches', async () => {
@@ -156,6 +261,58 @@ describe('a drain', () => {
     expect(cloud.ledger.resources).toEqual([]);
     expect(histories.map(({ states }) => states.at(-1)?.name)).toContain('Continued');
     expect(Math.max(...histories.map(({ historyEvents }) => historyEvents))).toBeLessThan(MAX_HISTORY_EVENTS / 2);
+  });
+});
+
+describe('load balancers', () => {
+  it.each([
+    ['by default', {}, 5],
+    ['with no wait', { deregistration: '0s' }, 0],
+    ["beyond the drain's deadline", { deregistration: '45s', drain: '10s' }, 45],
+  ])('get their time to drop an empty node %s', async (_, timeouts, seconds) => {
+    const { api, pools, vm, node } = await startWithNode({ timeouts });
+
+    await pools.scale(0);
+    await pools.settle();
+
+    expect(node.labels[EXCLUDED]).toBe('true');
+    const keptMs = (vm.deleteRequestedAt ?? 0) - (node.cordonedAt ?? 0);
+    expect(keptMs).toSatisfy((ms: number) => ms >= seconds * 1000 && ms < (seconds + 2) * 1000);
+    expect((await api('GET', '/v1/pools/workers/events')).body.items).not.toContainEqual(
+      expect.objectContaining({ type: 'DrainTimedOut' }),
+    );
+  });
+
+  it('get that time while the pods stop, and not after them', async () => {
+    const { cluster, pools, node, secondsUntilDelete } = await startWithNode({ timeouts: { deregistration: '30s' } });
+    cluster.addPod({ name: 'web', node: node.name, terminationSeconds: 20 });
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toSatisfy((seconds: number) => seconds >= 30 && seconds < 33);
+  });
+
+  it("get that time though every eviction fails until the drain's deadline", async () => {
+    const { cluster, pools, node, secondsUntilDelete } = await startWithNode({
+      timeouts: { deregistration: '45s', drain: '10s' },
+    });
+    cluster.addPod({ name: 'web', node: node.name });
+    cluster.failNext('evict', { status: 500, times: Infinity });
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toBeGreaterThanOrEqual(45);
+  });
+
+  it('get that time for a node that a person cordoned long before', async () => {
+    const { cluster, pools, node, advance, secondsUntilDelete } = await startWithNode();
+    cluster.ledger.nodeStore.update(node, { cordoned: true });
+    await advance(60);
+
+    await pools.scale(0);
+
+    expect(await secondsUntilDelete()).toBeGreaterThanOrEqual(5);
+    expect(node.labels[EXCLUDED]).toBe('true');
   });
 });
 

@@ -6,7 +6,7 @@ import { Meter } from '../bench/meter.ts';
 import { CLOUDS } from '../bench/model.ts';
 import { isMiss } from '../bench/rows.ts';
 import { accountOf, type Run, startStage } from '../bench/stage.ts';
-import { judge, perMachine } from '../bench/targets.ts';
+import { judge, MAX_TRANSITIONS, perMachine } from '../bench/targets.ts';
 import type { Call } from '../support/calls.ts';
 import type { AccountOptions } from '../support/world.ts';
 
@@ -25,8 +25,8 @@ describe('the work per machine', () => {
     const atRest = await idle(10, 130);
     const warm = [warmUp, await down(10)];
 
-    expect(perMachine(cold, 'transitions')).toBeLessThanOrEqual(120);
-    expect(perMachine(warm, 'transitions')).toBeLessThanOrEqual(70);
+    expect(perMachine(cold, 'transitions')).toBeLessThanOrEqual(MAX_TRANSITIONS.cold);
+    expect(perMachine(warm, 'transitions')).toBeLessThanOrEqual(MAX_TRANSITIONS.warm);
     expect(atRest).toMatchObject({ executions: 0, machineWrites: 0 });
     expect(atRest.invocations).toBeGreaterThan(0);
   });
@@ -63,7 +63,7 @@ describe("the benchmark's own sums", () => {
   it('finds the floor from the last launch that the rate limit allows', () => {
     expect(floorUp(CLOUDS.ec2, Array(105).fill(60))).toBeCloseTo(50 + 0.1 + 60 + 30);
     expect(floorUp(CLOUDS.openstack, [70, 50])).toBeCloseTo(0.2 + 0.1 + 70 + 30);
-    expect(floorDown(CLOUDS.ec2, 1000, 20)).toBeCloseTo(180 + 20 + 0.2);
+    expect(floorDown(CLOUDS.ec2, 1000, 20)).toBeCloseTo(5 + 180 + 20 + 0.2);
   });
 
   it('charges the table by the size of its items', () => {

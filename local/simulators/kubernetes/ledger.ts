@@ -54,14 +54,29 @@ export interface LedgerPod extends Entry {
   readonly app: string;
   /** A ReplicaSet's pod is replaced on another node when it leaves. `Node` makes a mirror pod. */
   readonly owner: 'ReplicaSet' | 'DaemonSet' | 'Node' | undefined;
-  readonly finished: boolean;
+  /** Its containers have ended. */
+  finished: boolean;
   /** It tolerates every taint, so its replacement comes back to the same node, cordoned or not. */
-  readonly toleratesAll: boolean | undefined;
-  /** A PersistentVolume, attached to the pod's node. */
-  readonly volume: string | undefined;
-  readonly terminationSeconds: number | undefined;
-  /** One that is deleted without this was lost with its node. */
+  readonly toleratesAll?: boolean | undefined;
+  /** Its template names the node, so its replacement comes back there without asking the scheduler. */
+  readonly pinned?: boolean | undefined;
+  readonly priorityClass?: 'system-cluster-critical' | 'system-node-critical' | undefined;
+  readonly annotations?: Readonly<Record<string, string>> | undefined;
+  /** A finalizer keeps the object after the kubelet is done with it. */
+  readonly hasFinalizer?: boolean | undefined;
+  /** A disk attached to the pod's node: a PersistentVolume, or with `inlineVolume` one that the pod itself describes. */
+  readonly volume?: string | undefined;
+  readonly inlineVolume?: boolean | undefined;
+  /** How long it takes to stop; `Infinity` if the kubelet cannot kill it. */
+  readonly terminationSeconds?: number | undefined;
+  /** Its `terminationGracePeriodSeconds`. */
+  readonly graceSeconds: number;
+  /** When it was asked to stop, by an eviction or a plain delete. */
+  terminatingSince?: number;
+  /** One that is deleted without this was lost with its node, or deleted by someone else. */
   evictedAt?: number;
+  /** When the kubelet was done with it. */
+  stoppedAt?: number;
 }
 
 export interface Eviction {
@@ -69,7 +84,7 @@ export interface Eviction {
   readonly pod: string;
   readonly node: string | undefined;
   readonly at: number;
-  /** The budgets that refused it; none if it was granted. */
+  /** The budgets or the admission policy that refused it; none if it was granted. */
   readonly refusedBy: readonly string[];
 }
 

@@ -14,6 +14,9 @@ import {
   timestamp,
 } from './endpoint.ts';
 import { keyOf, type LedgerPod } from './ledger.ts';
+import type { AdmissionPolicy } from './workloads.ts';
+
+const PRIORITIES = { 'system-cluster-critical': 2_000_000_000, 'system-node-critical': 2_000_001_000 };
 
 const evictionSchema = z.object({
   kind: z.literal('Eviction'),
@@ -65,6 +68,9 @@ function evict({ ledger, workloads, namespace, name, body }: ApiCall): HttpRespo
   const conflict = conflictWith(pod, deleteOptions.preconditions);
   if (conflict) return conflict;
 
+  const policy = workloads.admitEviction(pod);
+  if (policy) return denial(policy);
+
   const [budget, another] = workloads.evict(pod);
   if (!budget) return success(201);
   if (another) {
@@ -77,15 +83,25 @@ function evict({ ledger, workloads, namespace, name, body }: ApiCall): HttpRespo
   });
 }
 
+function denial({ name, pod, message, reason }: AdmissionPolicy): HttpResponse {
+  const verdict = `ValidatingAdmissionPolicy '${name}' with binding '${name}' denied request: ${message}`;
+  const details = { name: pod, kind: 'pods', causes: [{ message: verdict }] };
+  return failure(reason === 'Invalid' ? 422 : 403, reason, `pods "${pod}" is forbidden: ${verdict}`, details);
+}
+
 function listAttachments(call: ApiCall): HttpResponse {
   const attachments = [...call.workloads.attachments].map((it) => ({ ...it, name: `csi-${it.volume}-${it.node}` }));
   return page(
     call,
     'VolumeAttachmentList',
     attachments.map((it) => [it.name, it]),
-    ({ name, node, volume }) => ({
+    ({ name, node, volume, isInline }) => ({
       metadata: { name },
-      spec: { attacher: 'csi.example.com', nodeName: node, source: { persistentVolumeName: volume } },
+      spec: {
+        attacher: 'csi.example.com',
+        nodeName: node,
+        source: isInline ? { inlineVolumeSpec: { csi: { volumeHandle: volume } } } : { persistentVolumeName: volume },
+      },
       status: { attached: true },
     }),
   );
@@ -102,21 +118,39 @@ function claimOf({ name }: LedgerPod): string {
   return `data-${name}`;
 }
 
+function sourceOf(pod: LedgerPod): object {
+  return pod.inlineVolume
+    ? { cinder: { volumeID: pod.volume } }
+    : { persistentVolumeClaim: { claimName: claimOf(pod) } };
+}
+
+/** The timestamp is the end of the grace period, and the kubelet's last delete cuts that period to zero. */
+function deletionOf({ terminatingSince, stoppedAt, graceSeconds }: LedgerPod): object {
+  const since = terminatingSince ?? stoppedAt;
+  if (since === undefined) return {};
+  const seconds = stoppedAt === undefined ? graceSeconds : 0;
+  return { deletionTimestamp: timestamp(since + seconds * 1000), deletionGracePeriodSeconds: seconds };
+}
+
 function render(pod: LedgerPod): object {
-  const { namespace, app, owner, node, evictedAt } = pod;
+  const { namespace, app, owner, node, priorityClass, volume } = pod;
   return {
     metadata: {
       ...metadataOf(pod),
       namespace,
       labels: { app },
-      annotations: owner === 'Node' ? { 'kubernetes.io/config.mirror': pod.uid } : undefined,
+      annotations: owner === 'Node' ? { 'kubernetes.io/config.mirror': pod.uid } : pod.annotations,
       ownerReferences: owner && [{ kind: owner, name: owner === 'Node' ? node : app, controller: true }],
-      deletionTimestamp: evictedAt === undefined ? undefined : timestamp(evictedAt),
+      finalizers: pod.hasFinalizer ? ['example.com/hold'] : undefined,
+      ...deletionOf(pod),
     },
     spec: {
       nodeName: node,
       tolerations: pod.toleratesAll ? [{ operator: 'Exists' }] : undefined,
-      volumes: pod.volume && [{ name: 'data', persistentVolumeClaim: { claimName: claimOf(pod) } }],
+      priorityClassName: priorityClass,
+      priority: priorityClass ? PRIORITIES[priorityClass] : 0,
+      terminationGracePeriodSeconds: pod.graceSeconds,
+      volumes: volume && [{ name: 'data', ...sourceOf(pod) }],
     },
     status: { phase: pod.finished ? 'Succeeded' : node === undefined ? 'Pending' : 'Running' },
   };

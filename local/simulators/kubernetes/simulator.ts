@@ -8,7 +8,7 @@ import { ClusterLedger, type ConditionStatus, type LedgerNode, type LedgerPod, t
 import { NODE_ENDPOINTS } from './node-endpoints.ts';
 import { POD_ENDPOINTS } from './pod-endpoints.ts';
 import { acceptsToken, TOKEN_ENDPOINTS } from './token-endpoints.ts';
-import { type Budget, type PodRequest, type WorkloadSettings, Workloads } from './workloads.ts';
+import { type AdmissionPolicy, type Budget, type PodRequest, type WorkloadSettings, Workloads } from './workloads.ts';
 
 export interface ClusterSettings extends ServerSettings, WorkloadSettings {
   /** The most items on one page of a list, if fewer than the caller asks for. */
@@ -132,9 +132,21 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
 
   /** Ends a pod at once, whether or not it was evicted. */
   removePod(name: string, namespace = 'default'): void {
-    const pod = this.ledger.podStore.get(`${namespace}/${name}`);
-    if (!pod) throw new Error(`no pod ${namespace}/${name}`);
-    this.#workloads.removePod(pod);
+    this.#workloads.removePod(this.#pod(name, namespace));
+  }
+
+  /** Deletes a pod gracefully, as the garbage collector or a person would. */
+  deletePod(name: string, namespace = 'default'): void {
+    this.#workloads.deletePod(this.#pod(name, namespace));
+  }
+
+  /** Lets a pod's containers end, while the object stays. */
+  endContainers(name: string, namespace = 'default'): void {
+    this.ledger.podStore.update(this.#pod(name, namespace), { finished: true });
+  }
+
+  addAdmissionPolicy(policy: AdmissionPolicy): void {
+    this.#workloads.policies.push(policy);
   }
 
   /** It covers the pods whose `app` it names, by default its own name. */
@@ -183,6 +195,12 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
       if (!(error instanceof z.ZodError || error instanceof SyntaxError)) throw error;
       return failure(400, 'BadRequest', error.message);
     }
+  }
+
+  #pod(name: string, namespace: string): LedgerPod {
+    const pod = this.ledger.podStore.get(`${namespace}/${name}`);
+    if (!pod) throw new Error(`no pod ${namespace}/${name}`);
+    return pod;
   }
 
   #node(name: string): LedgerNode {

@@ -22,6 +22,8 @@ export function ec2Statements(use: Ec2Use, partition: string, passRoleArns: read
       return [{ actions, resources: every('*'), conditions: { StringEquals: { 'ec2:CreateAction': 'RunInstances' } } }];
     case 'owned':
       return [{ actions, resources: every('instance', 'network-interface'), conditions: hasMark('ResourceTag') }];
+    case 'console':
+      return [{ actions, resources: every('instance'), conditions: hasMark('ResourceTag') }];
     case 'passRole': {
       const conditions = { StringLike: { 'iam:PassedToService': 'ec2.amazonaws.com*' } };
       return passRoleArns.length > 0 ? [{ actions, resources: [...passRoleArns], conditions }] : [];

@@ -24,7 +24,7 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
     sendsTo: ['pool'],
     executions: 'names',
     reads: ['credentials', 'secrets'],
-    ec2: ['read'],
+    ec2: ['read', 'console'],
   },
   reconcile: {
     table: [...ITEMS, 'DescribeTable'],
@@ -41,5 +41,6 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   initialize: { ...STEP, ec2: ['read', 'owned'] },
   join: { ...STEP, ec2: ['read'] },
   drain: STEP,
-  delete: { ...STEP, ec2: ['read', 'owned'] },
+  // It reads a template's secrets to keep them out of the console output that it stores.
+  delete: { ...STEP, reads: ['credentials', 'secrets'], ec2: ['read', 'owned', 'console'] },
 };

@@ -2,6 +2,7 @@ export type { BodyOf, QueryOf, ReplyOf, RouteName } from '../../shared/domain/ap
 export type {
   CheckView,
   EventView,
+  LogsView,
   MachineView,
   PlanView,
   PoolStatus,

@@ -1,9 +1,11 @@
 import type { Command } from 'commander';
 import { machineArgument, poolArgument } from '../arguments.ts';
+import type { MachineView, PoolView, PoolwrightClient } from '../client/index.ts';
 import type { Context } from '../context.ts';
 import { styled } from '../printer.ts';
+import { consoleTailSection } from '../views/console.ts';
 import { eventLines } from '../views/events.ts';
-import { columns, counted } from '../views/layout.ts';
+import { columns, counted, moment } from '../views/layout.ts';
 import { machineDescription, machineTable } from '../views/machines.ts';
 import { poolDescription, poolTable } from '../views/pools.ts';
 
@@ -40,6 +42,13 @@ export function addInspectCommands(program: Command, context: Context): void {
     });
 
   program
+    .command('logs')
+    .description("show the end of a machine's console output")
+    .addArgument(poolArgument())
+    .addArgument(machineArgument('<machine>'))
+    .action((pool: string, machine: string) => showLogs(context, pool, machine));
+
+  program
     .command('doctor')
     .description('check credentials, names, quota and cluster rights')
     .addArgument(poolArgument())
@@ -70,7 +79,23 @@ async function describePool(context: Context, name: string): Promise<void> {
     client.list('listMachines', { params }),
     client.call('listEvents', { params }),
   ]);
-  context.result({ ...pool, machines }, poolDescription(pool, machines, events.items.slice(0, RECENT_EVENTS)));
+  const failed = await lastFailedMachine(client, pool);
+  context.result({ ...pool, machines }, [
+    ...poolDescription(pool, machines, events.items.slice(0, RECENT_EVENTS)),
+    ...(failed ? consoleTailSection(failed) : []),
+  ]);
+}
+
+/** The machines that a pool backs off from are deleted at once, so its list of machines no longer shows them. */
+async function lastFailedMachine(
+  client: PoolwrightClient,
+  { name: pool, status }: PoolView,
+): Promise<MachineView | undefined> {
+  if (!status.conditions.some(({ type }) => type === 'BackingOff' || type === 'RolloutStalled')) return undefined;
+  const query = { deleted: true };
+  const machines = await client.list('listMachines', { params: { pool }, query });
+  const failed = machines.findLast(({ removalReason, phase }) => removalReason === 'failed' && phase !== 'Failed');
+  return failed && client.call('getMachine', { params: { pool, machine: failed.name }, query });
 }
 
 async function describeMachine(context: Context, pool: string, name: string): Promise<void> {
@@ -82,6 +107,14 @@ async function describeMachine(context: Context, pool: string, name: string): Pr
   ]);
   const own = events.items.filter((event) => event.machine === name).slice(0, RECENT_EVENTS);
   context.result(machine, machineDescription(machine, status.conditions, own));
+}
+
+async function showLogs(context: Context, pool: string, machine: string): Promise<void> {
+  const logs = await (await context.client()).call('getMachineLogs', { params: { pool, machine } });
+  if (logs.source === 'kept')
+    context.stderr.line(`These lines were kept at ${moment(logs.readAt)}, before the VM was deleted.`);
+  if (logs.lines.length === 0) context.stderr.line('The cloud has no console output from this VM.');
+  context.result(logs, logs.lines);
 }
 
 async function examine(context: Context, pool: string): Promise<void> {

@@ -3,6 +3,7 @@ import type { Condition } from '../../shared/domain/pool.ts';
 import type { EventView, MachineView } from '../client/index.ts';
 import { type Line, type Span, type Style, styled } from '../printer.ts';
 import { conditionLines } from './conditions.ts';
+import { consoleTailSection } from './console.ts';
 import { eventLines } from './events.ts';
 import { columns, facts, moment, section, table, timeBetween } from './layout.ts';
 
@@ -74,6 +75,7 @@ export function machineDescription(
     ...section("The pool's conditions", machine.phase === 'Running' ? [] : conditionLines(conditions, '  ')),
     ...section('Timeline', columns(steps, '  ')),
     ...section('Recent events', eventLines(events, '  ')),
+    ...consoleTailSection(machine),
   ];
 }
 

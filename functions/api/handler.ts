@@ -8,6 +8,7 @@ import { Remotes } from '../../shared/remote/remotes.ts';
 import { applyPool } from './apply.ts';
 import { examinePool } from './doctor.ts';
 import { confirmRestore, getInstallation, listCredentialsInUse, sweep } from './installation.ts';
+import { getMachineLogs } from './logs.ts';
 import { deleteMachine, getMachine, listMachines, markMachine } from './machines.ts';
 import { deletePool, getPool, listEvents, listPools, pausePool, scalePool } from './pools.ts';
 import { knownProblem, ProblemError, problemResponse } from './problem.ts';
@@ -25,6 +26,7 @@ const OPERATIONS: { readonly [Name in RouteName]: Operation<Name> } = {
   pausePool,
   listMachines,
   getMachine,
+  getMachineLogs,
   deleteMachine,
   markMachine,
   getRollout,

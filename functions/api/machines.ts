@@ -11,7 +11,7 @@ import { fromToken, toToken } from './paging.ts';
 import { announce, changePool, requirePool } from './pool-access.ts';
 import { ProblemError } from './problem.ts';
 import type { Operation } from './request.ts';
-import { machineView, specOf } from './views.ts';
+import { machineView, specOf, timestamp } from './views.ts';
 
 const MACHINES_PER_PAGE = 1000;
 
@@ -43,7 +43,10 @@ export const listMachines: Operation<'listMachines'> = async (bench, { pool: nam
 export const getMachine: Operation<'getMachine'> = async (bench, request) => {
   const pool = await requirePool(bench, request.pool);
   const machine = await requireMachine(bench, pool, request.machine, request.query.deleted ?? false);
-  return { body: machineView(bench.platform, pool, withRemovalsOf(pool, [machine])[0] ?? machine) };
+  const view = machineView(bench.platform, pool, withRemovalsOf(pool, [machine])[0] ?? machine);
+  const tail = machine.consoleReadAt ? await bench.store.consoleTails.get(machine.name) : undefined;
+  const consoleTail = tail && { readAt: timestamp(tail.readAt), lines: tail.lines, error: tail.error };
+  return { body: { ...view, consoleTail } };
 };
 
 export const deleteMachine: Operation<'deleteMachine'> = async (bench, request) => {
@@ -88,7 +91,7 @@ export const markMachine: Operation<'markMachine'> = async (bench, request) => {
   return { body: machineView(bench.platform, pool, machine ?? read) };
 };
 
-async function requireMachine(
+export async function requireMachine(
   { store }: Workbench,
   pool: Pool,
   name: string,

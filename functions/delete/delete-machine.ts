@@ -9,6 +9,7 @@ import { lookForIntended, retire } from '../../shared/steps/intents.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { deleteWaitSeconds, waitWhileListed } from '../../shared/steps/vm-watch.ts';
+import { keepConsole } from './keep-console.ts';
 
 /** How long a forced removal tries a failing cluster, so that a passing error leaves no Node behind. */
 const FORCED_PATIENCE_MS = 2 * MINUTE;
@@ -39,6 +40,8 @@ async function awaitOpenCreate(context: StepContext, intent: NonNullable<Machine
 
 /** Undefined once the cloud confirms that nothing is left. */
 async function deleteVm(context: StepContext): Promise<StepResult | undefined> {
+  const keeping = await keepConsole(context);
+  if (keeping) return keeping;
   const queued = (await waitWhileListed(context)) ?? (await waitForTurn(context, ['delete']));
   if (queued) return queued;
 

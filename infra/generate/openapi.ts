@@ -14,6 +14,7 @@ const COMPONENTS: Readonly<Record<string, z.ZodType>> = {
   PoolStatus: views.poolStatusSchema,
   Plan: views.planViewSchema,
   Machine: views.machineViewSchema,
+  Logs: views.logsViewSchema,
   Revision: views.revisionViewSchema,
   Event: views.eventViewSchema,
   Check: views.checkViewSchema,

@@ -13,6 +13,7 @@ export type CloudRole =
   | 'listVms'
   | 'listParts'
   | 'initialize'
+  | 'readConsole'
   | 'deleteVm'
   | 'deletePart';
 
@@ -29,6 +30,8 @@ export interface CloudSettings extends ServerSettings {
   pageSize: number;
   /** Whether lists leave a VM out, as a lagging or damaged index would. Reads by id still find it. */
   omitFromLists: (vm: LedgerVm) => boolean;
+  /** All that a guest has written to its serial console so far. */
+  consoleOutput: (vm: LedgerVm) => string;
 }
 
 const DEFAULT_SETTINGS: CloudSettings = {
@@ -41,6 +44,7 @@ const DEFAULT_SETTINGS: CloudSettings = {
   quota: Infinity,
   pageSize: Infinity,
   omitFromLists: () => false,
+  consoleOutput: ({ name, image }) => `Booting the simulated image ${image}\r\n${name} login: `,
 };
 
 /** Values that a simulator accepts, so that one test can run on every cloud. */
@@ -120,6 +124,11 @@ export abstract class SimulatedCloud<Vm extends LedgerVm = LedgerVm> extends Sim
   /** What a list or a search may show, oldest first, `gone` ones included. */
   listableVms(): Vm[] {
     return [...this.#vms.values()].filter((vm) => this.isVisible(vm) && !this.settings.omitFromLists(vm));
+  }
+
+  /** A VM that found no room has never run. */
+  consoleOf(vm: Vm): string {
+    return vm.failure === 'capacity' ? '' : this.settings.consoleOutput(vm);
   }
 
   hasQuota(): boolean {

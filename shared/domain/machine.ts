@@ -114,6 +114,8 @@ export const machineSchema = z.object({
     })
     .optional(),
   drainedAt: time.optional(),
+  /** The one try at keeping a failed VM's console output has been made. */
+  consoleReadAt: time.optional(),
   deleteSentAt: time.optional(),
   vmGoneAt: time.optional(),
   deletedAt: time.optional(),

@@ -5,6 +5,9 @@ const SECRET_FIELD = /secret|password|token|key$/i;
 // A cloud may quote user data long after the invocation that knew it.
 const BOOTSTRAP_TOKEN = /\b[a-z0-9]{6}\.[a-z0-9]{16}\b/g;
 const BASE64_RUN = /(?<![A-Za-z0-9+/])(?=[A-Za-z0-9+/]*\d)[A-Za-z0-9+]{40}[A-Za-z0-9+/]{20,}={0,2}/g;
+// A guest prints a token in any company, such as after `%3D` or an escaped `\n`.
+const EMBEDDED_BOOTSTRAP_TOKEN = /[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])/g;
+const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|$)/gs;
 
 /** Knows the secrets that one invocation has handled, and keeps them out of what it says. */
 export class Redactor {
@@ -24,12 +27,30 @@ export class Redactor {
   }
 
   redact(message: string): string {
-    const longestFirst = [...this.#secrets].sort((a, b) => b.length - a.length);
-    return longestFirst
-      .reduce((text, secret) => text.replaceAll(secret, '[redacted]'), message)
+    return hide(this.#secrets, message)
       .slice(0, 4 * MAX_MESSAGE_LENGTH)
       .replace(BOOTSTRAP_TOKEN, '[redacted]')
       .replace(BASE64_RUN, '[redacted]')
       .slice(0, MAX_MESSAGE_LENGTH);
   }
+
+  /** For what a guest has printed. A script may encode a secret, and a logger puts a prefix before each of its lines. */
+  redactOutput(output: string): string {
+    const forms = [...this.#secrets].flatMap((secret) => [
+      secret,
+      ...secret.split(/[\r\n]/).map((line) => line.trim()),
+      JSON.stringify(secret).slice(1, -1),
+      Buffer.from(secret).toString('base64').replace(/=+$/, ''),
+    ]);
+    const telling = forms.filter(({ length }) => length >= MIN_SECRET_LENGTH);
+    return hide(telling, output)
+      .replace(PRIVATE_KEY, '[redacted]')
+      .replace(EMBEDDED_BOOTSTRAP_TOKEN, '[redacted]')
+      .replace(BASE64_RUN, '[redacted]');
+  }
+}
+
+function hide(secrets: Iterable<string>, text: string): string {
+  const longestFirst = [...secrets].sort((a, b) => b.length - a.length);
+  return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
 }

@@ -126,7 +126,7 @@ export interface Finding {
   readonly message: string;
 }
 
-export type MachineOperation = 'create' | 'adopt' | 'get' | 'initialize' | 'delete';
+export type MachineOperation = 'create' | 'adopt' | 'get' | 'initialize' | 'readConsole' | 'delete';
 export type Operation = MachineOperation | 'reserveAddresses' | 'list' | 'collect';
 
 /**
@@ -168,6 +168,12 @@ export interface Driver<T extends CloudTypes = CloudTypes> {
 
   /** The cloud's work after provisioning. "Not found" is an error here, never a reason to skip. */
   initialize?(machine: MachineScope<T>): Promise<Move<T>>;
+
+  /**
+   * The end of what the guest has written to its console, as the cloud gives it; empty if there is nothing yet. It is
+   * either the whole output, whole lines, or at least the last 64 KB. The caller redacts it.
+   */
+  readConsole?(machine: MachineScope<T>): Promise<string>;
 
   /** Is `done` once all that the handle names, and all that was made with it, is confirmed gone. */
   delete(machine: MachineScope<T>): Promise<Move<T>>;

@@ -2,6 +2,7 @@ import type { Platform } from '../platform/platform.ts';
 import { BlueprintStore } from './blueprints.ts';
 import { BudgetStore } from './budgets.ts';
 import { ClaimStore } from './claims.ts';
+import { ConsoleTailStore } from './console-tails.ts';
 import { EventStore } from './events.ts';
 import { InstallationStore } from './installation.ts';
 import { LeaseStore } from './leases.ts';
@@ -27,6 +28,7 @@ export interface Store {
   readonly wakes: WakeStore;
   readonly events: EventStore;
   readonly sightings: SightingStore;
+  readonly consoleTails: ConsoleTailStore;
 }
 
 export function openStore(platform: Platform): Store {
@@ -43,5 +45,6 @@ export function openStore(platform: Platform): Store {
     wakes: new WakeStore(table),
     events: new EventStore(table),
     sightings: new SightingStore(table),
+    consoleTails: new ConsoleTailStore(table),
   };
 }

@@ -44,6 +44,35 @@ const apply = (stdin: string, flags = '--wait') => shell.output(`apply -f - ${fl
 const vmsOf = (pool: string) => cloud.ledger.vms.filter(({ name }) => name.startsWith(`${pool}-`));
 const namesOf = (pool: string) => vmsOf(pool).map(({ name }) => name);
 
+describe.concurrent('a machine that never comes up', () => {
+  it('shows its console in logs, and after its deletion in describe', async ({ expect, onTestFinished }) => {
+    const consoleOutput = () => `${'booting\r\n'.repeat(40)}\u001B[31mjoin k7x2qp.f3n8w1zr5m0v9t4c failed\u001B[0m\r\n`;
+    const stuck = await simulateCloud('openstack', { bootSeconds: () => 3600, deleteSeconds: 0.1, consoleOutput });
+    const server = await listen(stuck);
+    onTestFinished(() => server.close());
+    await shell.output('credentials set stuck --file -', { stdin: stuck.credentials(server.url) });
+    await apply(stringify({ name: 'stuck', credentials: 'stuck', template: stuck.samples.template }), '');
+    await expect.poll(() => stuck.ledger.vms, PATIENTLY).toHaveLength(1);
+    const { id = '', name } = stuck.ledger.vms[0] ?? {};
+    const stdout = `${'booting\n'.repeat(40)}join [redacted] failed\n`;
+    await expect.poll(() => shell.run(`logs stuck ${name}`), PATIENTLY).toEqual({ code: 0, stdout, stderr: '' });
+
+    stuck.tamper(id, 'failed');
+
+    const section = new RegExp(
+      `Last console output of ${name}\n.*logs stuck ${name}\n(  booting\n){29}  join .redacted. failed\n$`,
+    );
+    await expect.poll(() => shell.output('describe stuck'), PATIENTLY).toMatch(section);
+    expect(await shell.output(`describe stuck ${name}`)).toMatch(section);
+    expect(await shell.run(`logs stuck ${name}`)).toEqual({
+      code: 0,
+      stdout,
+      stderr: expect.stringContaining('were kept'),
+    });
+    await shell.output('delete stuck --yes --wait');
+  });
+});
+
 // It shares this file so that its boots overlap with the other tests' waits, and CDK is loaded once.
 describe.concurrent('the demo', () => {
   const demoFolders = async () => (await readdir(shell.cwd)).filter((name) => name.startsWith('poolwright-demo-'));

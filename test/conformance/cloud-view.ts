@@ -18,6 +18,8 @@ export interface CloudView {
   readonly provider: ProviderName;
   readonly samples: Pick<Samples, 'template' | 'unknownImage' | 'addressPrefix'>;
   readonly transport: Transport;
+  /** Something that every VM writes to its console. */
+  readonly bootMessage: string;
 
   credentials(options?: { elsewhere?: boolean }): string;
   /** The calls made through `transport` so far, but for logins and calls that were refused for want of one. */

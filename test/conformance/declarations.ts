@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import * as z from 'zod';
 import { InputError } from '../../shared/domain/errors.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
+import { CLOUDS_WITH_CONSOLES } from './console.ts';
 import { leaksIn, secretsOf } from './secrets.ts';
 import { ORIGIN, simulate } from './simulated-view.ts';
 
@@ -29,6 +30,12 @@ export function describeDeclarations(name: ProviderName) {
       }
       const { zoneFields, sizeFields } = operator.provider.traits;
       expect(Object.keys(properties)).toEqual(expect.arrayContaining([...zoneFields, ...sizeFields]));
+    });
+
+    it('reads consoles only if the suite knows to test that', async () => {
+      const { operator } = await simulate(name);
+
+      expect('readConsole' in operator.driver).toBe(CLOUDS_WITH_CONSOLES.includes(name));
     });
 
     it('lets a create end within a Lambda, and doubts it for at least a minute', async () => {

@@ -1,6 +1,7 @@
 import { describe } from 'vitest';
 import { PROVIDER_NAMES } from '../../shared/providers/registry.ts';
 import { describeConditions } from './conditions.ts';
+import { CLOUDS_WITH_CONSOLES, describeConsole, describeSimulatedConsole } from './console.ts';
 import { describeDeclarations } from './declarations.ts';
 import { describeInventory } from './inventory.ts';
 import { describeLifecycle } from './lifecycle.ts';
@@ -17,4 +18,8 @@ describe.each(PROVIDER_NAMES)('%s', (name) => {
   describeInventory(openCloud);
   describeConditions(name);
   describeMishaps(name);
+  if (CLOUDS_WITH_CONSOLES.includes(name)) {
+    describeConsole(openCloud);
+    describeSimulatedConsole(name);
+  }
 });

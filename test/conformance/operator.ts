@@ -135,6 +135,14 @@ export class Operator {
     return this.#move('get', machine, (driver, scope) => driver.get(scope));
   }
 
+  async readConsole(machine: Machine): Promise<string> {
+    const { output } = await this.#move('readConsole', machine, async (driver, scope) => {
+      if (!driver.readConsole) throw new Error('the driver reads no console');
+      return { handle: scope.handle, done: true, output: await driver.readConsole(scope) };
+    });
+    return output;
+  }
+
   delete(machine: Machine): Promise<Move> {
     return this.#move('delete', machine, (driver, scope) => driver.delete(scope));
   }

@@ -20,6 +20,7 @@ export function viewOf(provider: ProviderName, cloud: SimulatedCloud): CloudView
     provider,
     samples: cloud.samples,
     transport: directTransport(new Map([[ORIGIN, cloud]])),
+    bootMessage: 'Booting the simulated image',
     credentials: (options) => cloud.credentials(ORIGIN, options),
     callCount: () => cloud.calls.filter(({ role, status }) => role !== 'login' && status !== 401).length,
     wait: async (seconds) => {

@@ -183,10 +183,10 @@ describe('the pipeline', () => {
 describe('rights', () => {
   const secret = (name: string) => ARN('secretsmanager', `secret:poolwright/${name}-AbCdEf`);
 
-  it('lets only those that call a cloud read credentials, and only api and create read secrets', () => {
+  it('lets only those that call a cloud read credentials, and only those that render or redact them read secrets', () => {
     const readers = (name: string) => allowed(plain, 'secretsmanager:GetSecretValue', secret(name));
     expect(readers('Poolwright/credentials/azure')).toEqual(CLOUD_CALLERS);
-    expect(readers('Poolwright/secrets/token')).toEqual(['api', 'create']);
+    expect(readers('Poolwright/secrets/token')).toEqual(['api', 'create', 'delete']);
     expect(readers('Poolwright-2/credentials/azure')).toEqual([]);
   });
 
@@ -212,15 +212,16 @@ describe('rights', () => {
     const ungranted = EC2_ACTIONS.filter((action) => allowed(full, action).length === 0);
     expect(ungranted).toEqual(EC2_RIGHTS.implicit);
     expect(allowed(full, 'ec2:RunInstances')).toEqual(['create']);
+    expect(allowed(full, 'ec2:GetConsoleOutput')).toEqual(['api', 'delete']);
     expect(allowed(full, 'iam:PassRole', 'arn:aws:iam::111122223333:role/nodes')).toEqual(['create']);
     expect(allowed(full, 'iam:PassRole', 'arn:aws:iam::111122223333:role/admin')).toEqual([]);
     expect(allowed(full, 'sts:AssumeRole', 'arn:aws:iam::444455556666:role/poolwright')).toEqual(CLOUD_CALLERS);
     expect(allowed(full, 'sts:AssumeRole', 'arn:aws:iam::444455556666:role/admin')).toEqual([]);
   });
 
-  it("lets no function terminate an instance that lacks Poolwright's mark", () => {
+  it.each(['ec2:TerminateInstances', 'ec2:GetConsoleOutput'])("allows %s only with Poolwright's mark", (action) => {
     const conditions = FUNCTION_NAMES.flatMap((name) => deployedFunction(full, name).statements)
-      .filter(({ Action }) => Action.includes('ec2:TerminateInstances'))
+      .filter(({ Action }) => Action.includes(action))
       .map(({ Condition }) => JSON.stringify(Condition));
     expect(new Set(conditions)).toEqual(new Set(['{"Null":{"aws:ResourceTag/poolwright:installation":"false"}}']));
   });

@@ -67,6 +67,10 @@ function ec2Accesses(operation: string, parameters: Parameters, cloud: Ec2Simula
       return launchAccesses(parameters);
     case 'TerminateInstances':
       return parameters.texts('InstanceId').map((id) => tagged('instance', id, cloud.vmById(id)?.tags));
+    case 'GetConsoleOutput': {
+      const id = parameters.required('InstanceId');
+      return [tagged('instance', id, cloud.vmById(id)?.tags)];
+    }
     case 'ModifyNetworkInterfaceAttribute': {
       const id = parameters.required('NetworkInterfaceId');
       const nic = cloud.ledger.everCreated.find((entry) => entry.id === id);

@@ -244,12 +244,23 @@ describe('rate limits', () => {
   });
 });
 
+describe('the console', () => {
+  it('is read from the posted copy on an instance type that has no latest output', async () => {
+    const { cloud, operator, machineWith } = await startEc2();
+    const machine = await operator.complete(await operator.launch(await machineWith({ instanceType: 'm4.large' })));
+
+    expect(await operator.readConsole(machine)).toContain('login:');
+    expect(cloud.callsTo('readConsole').map(({ status }) => status)).toEqual([400, 200]);
+  });
+});
+
 describe('the list of rights', () => {
   it('has every action that the simulator sees, and none that is never needed', async () => {
     const { cloud, operator, machineWith } = await startEc2();
     const machine = await operator.launch(await machineWith({ launchTemplate: 'nodes', keyPair: 'admin' }));
     await operator.adopt(machine);
     await operator.complete(machine);
+    await operator.readConsole(machine);
     for (const resource of await operator.list(machine)) await operator.collect(machine, resource);
     await operator.removeAll(machine);
 

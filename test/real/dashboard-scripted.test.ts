@@ -161,6 +161,18 @@ describe('the dashboard in Chromium, against a scripted API that serves generate
     expect(await page.locator('#injected').count()).toBe(0);
   });
 
+  it('shows the kept console lines of a failed machine, as text', async () => {
+    const { api, dashboard } = await startScripted();
+    const consoleTail = { readAt: new Date(epoch).toISOString(), lines: ['<b id="injected">', 'join failed'] };
+    api.machines = [machineView(1, { Joining: 0, Deleting: 60 }, { epoch, lastError, consoleTail })];
+    const page = await open(dashboard.url);
+
+    await row(page, 1).click();
+
+    expect(await machineDetail(page, 1).locator('pre').textContent()).toBe('<b id="injected">\njoin failed');
+    expect(await page.locator('#injected').count()).toBe(0);
+  });
+
   it('follows the address from pool to pool, and says when one is gone', async () => {
     const { api, dashboard } = await startScripted();
     api.pools = [poolView('batch'), poolView('workers')];

@@ -128,6 +128,8 @@ describe('the EC2 driver on moto', () => {
       { machine: created.name, marked: true, providerId, status: { state: 'running' } },
     ]);
 
+    expect(await driver.readConsole?.(created)).toContain('Linux version');
+
     const initialized = await finish(created, (machine) => driver.initialize?.(machine));
     const NetworkInterfaceIds = created.handle.checking;
     expect((await owner.describeNetworkInterfaces({ NetworkInterfaceIds })).NetworkInterfaces).toMatchObject([

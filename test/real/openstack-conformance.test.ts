@@ -2,6 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import * as z from 'zod';
 import { AddressTakenError, StalePinError } from '../../shared/domain/errors.ts';
+import { describeConsole } from '../conformance/console.ts';
 import { describeInventory } from '../conformance/inventory.ts';
 import { describeLifecycle } from '../conformance/lifecycle.ts';
 import { failureOf, INSTALLATION, Operator, POOL_ID } from '../conformance/operator.ts';
@@ -46,6 +47,7 @@ describe('conformance', () => {
   describeLifecycle(openCloud);
   describeScarcity(openCloud);
   describeInventory(openCloud);
+  describeConsole(openCloud);
 });
 
 // It differs from a password only in the login, and in the token that every service must then accept.

@@ -36,6 +36,8 @@ export function viewOfTestbed(client: OpenStackClient, entry: CloudEntry): Cloud
       unknownImage: { image: 'no-such-image' },
       addressPrefix: '10.250.9',
     },
+    // From Nova's fake hypervisor.
+    bootMessage: 'FAKE CONSOLE OUTPUT',
     transport(request) {
       if (!request.url.endsWith('/auth/tokens')) calls++;
       return nodeTransport(request);

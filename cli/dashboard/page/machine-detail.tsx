@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { MachineView } from '../../../shared/domain/api/views.ts';
 import { findMachine, messageOf } from './api.ts';
+import { ConsoleTail } from './console-tail.tsx';
 import { spansOf } from './rows.ts';
 import { formatDuration, formatMoment } from './time.ts';
 import type { Snapshot } from './use-fleet.ts';
@@ -27,6 +28,7 @@ export function MachineDetail(props: Props): JSX.Element {
             <strong>Last error: {machine.lastError.kind}</strong> {machine.lastError.message}
           </p>
         )}
+        {machine && <ConsoleTail key={machine.name} machine={machine} />}
         {machine && <Facts machine={machine} />}
         {machine && <History machine={machine} now={props.snapshot.at} />}
         {consoleUrl?.startsWith('https://') && (

@@ -77,6 +77,7 @@ export const vmRequestSchema = z.strictObject({
         link.extend({ properties: z.strictObject({ primary: z.boolean().optional(), deleteOption }).optional() }),
       ]),
     }),
+    diagnosticsProfile: z.strictObject({ bootDiagnostics: z.strictObject({ enabled: z.boolean() }) }).optional(),
     priority: z.enum(['Regular', 'Spot']).optional(),
     evictionPolicy: z.enum(['Delete', 'Deallocate']).optional(),
     billingProfile: z.strictObject({ maxPrice: z.number().refine((price) => price === -1 || price > 0) }).optional(),

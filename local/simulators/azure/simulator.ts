@@ -4,6 +4,7 @@ import { isVm, type LedgerEntry } from '../ledger.ts';
 import { type CloudRole, type CloudSettings, type Planting, randomUuid, SimulatedCloud } from '../simulated-cloud.ts';
 import { jsonResponse, type Route } from '../simulated-server.ts';
 import { type ArmRequest, type Endpoint, Refusal } from './arm.ts';
+import { BLOB_PATH, BootDiagnostics, storageError } from './boot-diagnostics.ts';
 import { Catalog, RESOURCE_GROUPS } from './catalog.ts';
 import { Directory, denial, ELSEWHERE, HOME } from './directory.ts';
 import { Disks } from './disks.ts';
@@ -50,13 +51,14 @@ export class Simulator extends SimulatedCloud<AzureVm> {
 
   readonly #directory = new Directory();
   readonly #nics = new Nics(this);
+  readonly #diagnostics = new BootDiagnostics(this);
   readonly #vms: Vms;
   readonly #endpoints: (Endpoint & { pattern: RegExp })[];
 
   constructor(settings?: Partial<CloudSettings>) {
     super(settings);
     const services = { catalog: this.catalog, nics: this.#nics, disks: new Disks(this), operations: new Operations() };
-    this.#vms = new Vms(this, services);
+    this.#vms = new Vms(this, { ...services, diagnostics: this.#diagnostics });
     this.#endpoints = [this.#vms, ...Object.values(services)]
       .flatMap(({ endpoints }) => endpoints)
       .concat(usagesEndpoint(this))
@@ -103,6 +105,9 @@ export class Simulator extends SimulatedCloud<AzureVm> {
     if (tenantId && http.method === 'POST') {
       return { operation: 'login', role: 'login', limits: {}, run: () => this.#directory.logIn(tenantId, http) };
     }
+    if (BLOB_PATH.test(url.pathname)) {
+      return { operation: 'getBlob', role: 'readConsole', limits: {}, run: () => this.#diagnostics.download(http) };
+    }
     const request = armRequestOf(url, http);
     const endpoint =
       this.#endpoints.find(({ method, pattern }) => method === http.method && pattern.test(request.path)) ??
@@ -115,7 +120,8 @@ export class Simulator extends SimulatedCloud<AzureVm> {
     };
   }
 
-  protected refusal({ role }: AzureRoute, status: number): HttpResponse {
+  protected refusal({ operation, role }: AzureRoute, status: number): HttpResponse {
+    if (operation === 'getBlob') return storageError(status, 'InternalError', 'The request failed.');
     if (status === 429) return withRequestId(throttlingReply(role), randomUuid());
     if (role === 'login') return denial(status, status < 500 ? 'invalid_client' : 'temporarily_unavailable', 'No.');
     const refusal = new Refusal(status, CODES_BY_STATUS[status] ?? 'InternalServerError', 'The request failed.');

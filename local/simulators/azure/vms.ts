@@ -12,6 +12,7 @@ import {
   Refusal,
   under,
 } from './arm.ts';
+import type { BootDiagnostics } from './boot-diagnostics.ts';
 import { type Catalog, LOCATION, SIZES } from './catalog.ts';
 import type { Disks } from './disks.ts';
 import { computeLimits, vmListLimits } from './limits.ts';
@@ -30,6 +31,7 @@ export interface Services {
   readonly nics: Nics;
   readonly disks: Disks;
   readonly operations: Operations;
+  readonly diagnostics: BootDiagnostics;
 }
 
 export class Vms {
@@ -53,6 +55,14 @@ export class Vms {
       role: 'getVm',
       limits: computeLimits('get'),
       run: (request) => this.#get(request),
+    },
+    {
+      method: 'POST',
+      path: `${COLLECTION}/*/retrievebootdiagnosticsdata`,
+      operation: 'retrieveBootDiagnosticsData',
+      role: 'readConsole',
+      limits: computeLimits('get'),
+      run: (request) => this.#linkToConsole(request),
     },
     {
       method: 'DELETE',
@@ -176,6 +186,12 @@ export class Vms {
       200,
       showVm(vm, { withInstanceView: request.url.searchParams.get('$expand') === 'instanceView' }),
     );
+  }
+
+  #linkToConsole(request: ArmRequest): HttpResponse {
+    const vm = this.#visible({ ...request, path: request.path.replace(/\/[^/]+$/, '') });
+    if (!vm) throw notFound(request);
+    return this.#services.diagnostics.signLink(vm, request);
   }
 
   #delete(request: ArmRequest): HttpResponse {

@@ -73,7 +73,11 @@ export const ARCHITECTURES: ReadonlyMap<string, string> = new Map([
   ['m7i.xlarge', 'x86_64'],
   ['m6i.large', 'x86_64'],
   ['m7g.large', 'arm64'],
+  ['m4.large', 'x86_64'],
 ]);
+
+/** The rest run on Nitro. */
+export const XEN_TYPES: readonly string[] = ['m4.large'];
 
 export const SAMPLE_IMAGE_ID = 'ami-0a1b2c3d4e5f60001';
 export const SAMPLE_SUBNET: Subnet = {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { LedgerEntry } from '../ledger.ts';
 import { randomHex, type SimulatedCloud } from '../simulated-cloud.ts';
 import { AddressSpace } from './addresses.ts';
-import type { Catalog, Subnet } from './catalog.ts';
+import { type Catalog, type Subnet, XEN_TYPES } from './catalog.ts';
 import {
   type Instance,
   instanceFilters,
@@ -16,6 +16,8 @@ import {
 import { type LaunchPlan, planLaunch } from './launch-plan.ts';
 import { type Fields, type Parameters, Refusal } from './query.ts';
 import { matcher, pageOf } from './search.ts';
+
+const MAX_CONSOLE_BYTES = 64 * 1024;
 
 interface TokenUse {
   readonly requestDigest: string;
@@ -68,6 +70,18 @@ export class Fleet {
     const all = this.#cloud.listableVms().filter((vm) => this.#instanceIds.has(vm.id) && !isForgotten(vm));
     const { items, nextToken } = pageOf(all, parameters, { matches, pageSize: this.#cloud.settings.pageSize });
     return { reservationSet: items.map(reservationXml), nextToken };
+  }
+
+  getConsoleOutput(parameters: Parameters): Fields {
+    const instance = this.#find(parameters.required('InstanceId'));
+    const isLatest = parameters.text('Latest') === 'true';
+    const isXen = XEN_TYPES.includes(instance.size);
+    if (isLatest && isXen) throw new Refusal('UnsupportedOperation', 'The instance type has no latest console output.');
+
+    // EC2 posts a copy only some time after a change of state, and a Nitro instance's often not before it stops.
+    const isPosted = isXen ? instance.state !== 'booting' : instance.state === 'stopped';
+    const output = Buffer.from(isLatest || isPosted ? this.#cloud.consoleOf(instance) : '');
+    return { instanceId: instance.id, output: output.subarray(-MAX_CONSOLE_BYTES).toString('base64') || undefined };
   }
 
   terminateInstances(parameters: Parameters): Fields {

@@ -28,6 +28,7 @@ const ROLES: Readonly<Record<string, CloudRole>> = {
   GetCallerIdentity: 'login',
   RunInstances: 'createVm',
   ModifyNetworkInterfaceAttribute: 'initialize',
+  GetConsoleOutput: 'readConsole',
   TerminateInstances: 'deleteVm',
 };
 
@@ -49,6 +50,7 @@ const CODES_BY_STATUS: Readonly<Record<number, string>> = {
 };
 const NOT_FOUND_CODES: Partial<Record<CloudRole, string>> = {
   getVm: 'InvalidInstanceID.NotFound',
+  readConsole: 'InvalidInstanceID.NotFound',
   deleteVm: 'InvalidInstanceID.NotFound',
   initialize: 'InvalidNetworkInterfaceID.NotFound',
 };
@@ -169,6 +171,7 @@ export class Simulator extends SimulatedCloud<Instance> {
     if (role === 'login') return {};
     const change = CHANGE_LIMITS[operation];
     if (change) return { [operation]: change };
+    if (role === 'readConsole') return { [operation]: NARROWED_READ_LIMIT };
     return isNarrowed ? { [`${operation} narrowed`]: NARROWED_READ_LIMIT } : { [operation]: PLAIN_READ_LIMIT };
   }
 
@@ -194,6 +197,8 @@ export class Simulator extends SimulatedCloud<Instance> {
         return fleet.describeInstances(parameters);
       case 'ModifyNetworkInterfaceAttribute':
         return fleet.modifyNetworkInterfaceAttribute(parameters);
+      case 'GetConsoleOutput':
+        return fleet.getConsoleOutput(parameters);
       case 'TerminateInstances':
         return fleet.terminateInstances(parameters);
       default:

@@ -14,7 +14,7 @@ export interface ApiRequest {
   readonly projectId: string | undefined;
 }
 
-/** `GET /servers/{id}`, the call's name and role, and what it does. */
+/** `GET /servers/{id}` with the key in the body that chooses an action, if any; the call's name and role; what it does. */
 export type Endpoint = readonly [
   route: string,
   operation: string,

@@ -12,6 +12,13 @@ import { serverFilter, showServer } from './nova-views.ts';
 import { type Flavor, type Image, type Offerings, ZONES } from './offerings.ts';
 import { buildTaskOf, deviceIdOf, type NovaFault, type Port, type Server } from './records.ts';
 
+/** libvirt reads no more of a console's log. */
+const MAX_CONSOLE_BYTES = 100 * 1024;
+
+const consoleRequestSchema = z.strictObject({
+  'os-getConsoleOutput': z.strictObject({ length: z.int().min(-1).nullish() }),
+});
+
 interface Neighbours {
   readonly offerings: Offerings;
   readonly neutron: Neutron;
@@ -32,6 +39,7 @@ export class Nova {
     ['GET /servers/detail', 'listServers', 'listVms', (request) => this.#list(request)],
     ['GET /servers/{id}', 'showServer', 'getVm', (request) => this.#show(request)],
     ['DELETE /servers/{id}', 'deleteServer', 'deleteVm', (request) => this.#delete(request)],
+    ['POST /servers/{id}/action os-getConsoleOutput', 'getConsole', 'readConsole', (request) => this.#console(request)],
     ['POST /servers/{id}/action', 'forceDeleteServer', 'deleteVm', (request) => this.#forceDelete(request)],
   ];
 
@@ -152,6 +160,20 @@ export class Nova {
     return jsonResponse(200, { servers, servers_links: links });
   }
 
+  #console(request: ApiRequest): HttpResponse {
+    const server = this.#find(request);
+    const { data } = consoleRequestSchema.safeParse(request.body);
+    if (!data) throw novaError(400, 'Invalid input for field/attribute os-getConsoleOutput.');
+    if (server.failure === 'capacity' || isUnscheduled(server))
+      throw novaError(409, `Instance ${server.id} is not ready`);
+
+    const lines = Buffer.from(this.#cloud.consoleOf(server)).subarray(-MAX_CONSOLE_BYTES).toString().split('\n');
+    const length = data['os-getConsoleOutput'].length ?? -1;
+    const tail = lines.slice(length < 0 ? 0 : Math.max(0, lines.length - length)).join('\n');
+    // This takes the first character of an escape sequence, and leaves the rest.
+    return jsonResponse(200, { output: tail.replace(/(?![\t\n])\p{Cc}/gu, '') });
+  }
+
   #delete(request: ApiRequest): HttpResponse {
     const server = this.#find(request);
     if (server.isLocked) throw novaError(409, `Instance ${server.id} is locked`);
@@ -178,10 +200,10 @@ export class Nova {
 
   /** A server that no host has taken yet vanishes at once. */
   #terminate(server: Server): void {
-    const isUnscheduled = server.state === 'booting' && buildTaskOf(server) === 'scheduling';
+    const hasNoHost = isUnscheduled(server);
     server.status = undefined;
     this.#cloud.terminate(server);
-    if (isUnscheduled) this.#cloud.tamper(server.id, 'gone');
+    if (hasNoHost) this.#cloud.tamper(server.id, 'gone');
   }
 
   #find({ id, projectId }: ApiRequest): Server {
@@ -191,4 +213,8 @@ export class Nova {
     }
     return server;
   }
+}
+
+function isUnscheduled(server: Server): boolean {
+  return server.state === 'booting' && buildTaskOf(server) === 'scheduling';
 }

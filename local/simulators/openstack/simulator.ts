@@ -19,6 +19,7 @@ const MAX_BODY_BYTES = 114_688;
 
 interface Mounted {
   readonly pattern: RegExp;
+  readonly action: string | undefined;
   readonly endpoint: Endpoint;
   readonly refuse: (status: number, message: string) => Rejection;
 }
@@ -112,7 +113,9 @@ export class Simulator extends SimulatedCloud<Server> {
       return { operation: 'logIn', role: 'login', run: () => answer(() => this.keystone.logIn(json(), url.origin)) };
     }
 
-    const found = this.#mounted.find(({ pattern }) => pattern.test(line));
+    const found = this.#mounted.find(
+      ({ pattern, action }) => pattern.test(line) && (!action || body.includes(`"${action}"`)),
+    );
     if (!found) {
       const { response } = frameworkError(404, 'The resource could not be found.');
       return { operation: 'unknown', role: 'lookup', run: () => response };
@@ -134,8 +137,8 @@ export class Simulator extends SimulatedCloud<Server> {
 
 function mount(prefix: string, endpoints: Endpoint[], refuse: Mounted['refuse']): Mounted[] {
   return endpoints.map((endpoint) => {
-    const [method, path = ''] = endpoint[0].split(' ');
-    return { pattern: new RegExp(`^${method} ${prefix}${path.replace('{id}', '([^/]+)')}$`), endpoint, refuse };
+    const [method, path = '', action] = endpoint[0].split(' ');
+    return { pattern: new RegExp(`^${method} ${prefix}${path.replace('{id}', '([^/]+)')}$`), action, endpoint, refuse };
   });
 }
 

@@ -7,6 +7,7 @@ import {
   credentialsUseSchema,
   eventViewSchema,
   installationViewSchema,
+  logsViewSchema,
   machineViewSchema,
   planViewSchema,
   poolViewSchema,
@@ -97,6 +98,13 @@ export const ROUTES = {
     query: z.strictObject({ deleted: toggle }),
     statuses: [200],
     reply: machineViewSchema,
+  },
+  getMachineLogs: {
+    method: 'GET',
+    path: '/v1/pools/{pool}/machines/{machine}/logs',
+    summary: "Read the end of a machine's console output",
+    statuses: [200],
+    reply: logsViewSchema,
   },
   deleteMachine: {
     method: 'DELETE',

@@ -43,6 +43,15 @@ export const planViewSchema = z.object({
 });
 export type PlanView = z.infer<typeof planViewSchema>;
 
+const consoleLinesSchema = z.array(z.string()).describe('Oldest first, without secrets or control characters.');
+
+export const logsViewSchema = z.object({
+  source: z.enum(['live', 'kept']).describe('`kept` lines were read just before the VM was deleted.'),
+  readAt: timestamp,
+  lines: consoleLinesSchema,
+});
+export type LogsView = z.infer<typeof logsViewSchema>;
+
 export const machineViewSchema = z.object({
   name: z.string(),
   pool: z.string(),
@@ -60,6 +69,10 @@ export const machineViewSchema = z.object({
   keptUntil: timestamp.optional(),
   execution: z.object({ arn: z.string(), consoleUrl: z.string().optional() }).optional(),
   timeline: z.array(z.object({ phase: phaseSchema, at: timestamp })),
+  consoleTail: z
+    .object({ readAt: timestamp, lines: consoleLinesSchema, error: z.string().optional() })
+    .optional()
+    .describe("The last lines of a failed machine's console, or why they could not be read. Lists leave it out."),
 });
 export type MachineView = z.infer<typeof machineViewSchema>;
 

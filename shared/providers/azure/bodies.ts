@@ -34,6 +34,8 @@ export function vmBody(group: ResourceGroup, machine: Machine, customData: strin
       storageProfile: storageProfile(machine),
       osProfile: osProfile(machine, customData),
       networkProfile: { networkInterfaces: [{ id: nicId, properties: { primary: true, deleteOption: 'Delete' } }] },
+      // Azure keeps the console's output only with this. With no storage account named, it uses one of its own.
+      diagnosticsProfile: { bootDiagnostics: { enabled: true } },
       ...(spot && { priority: 'Spot', evictionPolicy: 'Delete', billingProfile: { maxPrice: spotMaxPrice } }),
       ...(trustedLaunch && {
         securityProfile: {

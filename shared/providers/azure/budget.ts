@@ -36,6 +36,9 @@ export function costOf(operation: Operation, machine: Machine | undefined): Cost
     case 'adopt':
     case 'get':
       return { reads: 1 };
+    case 'readConsole':
+      // Resource Manager counts a POST as a write. The read stands for the download, where one budget counts all calls.
+      return { writes: 1, reads: 1 };
     case 'list':
       return { reads: 2, vmLists: 2 };
     case 'collect':

@@ -12,7 +12,7 @@ import type { Template } from './template.ts';
 export const PUT_TIMEOUT_SECONDS = 30;
 
 interface Call extends CallOptions {
-  readonly method: 'GET' | 'PUT' | 'DELETE';
+  readonly method: 'GET' | 'PUT' | 'POST' | 'DELETE';
   readonly url: string;
   readonly body?: object;
   readonly headers?: Readonly<Record<string, string>>;
@@ -79,6 +79,17 @@ export class ArmClient {
 
   put(target: Target, request: Pick<Call, 'body' | 'headers' | 'secrets'>): Promise<HttpResponse> {
     return this.#call({ ...request, method: 'PUT', url: this.#urlOf(target), creates: true });
+  }
+
+  async post<Schema extends z.ZodType>(target: Target, schema: Schema): Promise<z.output<Schema>> {
+    return parseReply(schema, await this.#call({ method: 'POST', url: this.#urlOf(target) }));
+  }
+
+  /** Follows a signed link to another host. That host gets no token, and no error quotes the link. */
+  async download(link: string, headers: Readonly<Record<string, string>>): Promise<HttpResponse> {
+    const isSafe = this.trusts(link) || (URL.canParse(link) && new URL(link).protocol === 'https:');
+    if (!isSafe) throw new RemoteError('Invalid', 'a reply gives a signed link that is not https://');
+    return send(this.#transport, { method: 'GET', url: link, headers, tls: { ca: this.#credentials.caCertificate } });
   }
 
   /** Undefined when there was nothing to delete. */

@@ -1,6 +1,7 @@
 import type { Connection, Driver, Provider } from '../driver.ts';
 import { callCount, costOf, DOCUMENTED_LIMITS } from './budget.ts';
 import { ArmClient, PUT_TIMEOUT_SECONDS } from './client.ts';
+import { readConsole } from './console.ts';
 import { adopt, create } from './creation.ts';
 import { type Credentials, parseCredentials } from './credentials.ts';
 import { collect, list } from './inventory.ts';
@@ -54,6 +55,7 @@ function connect(credentials: Credentials, connection: Connection): Driver<Azure
     create: (machine, userData) => create(client, machine, userData),
     adopt: (machine) => adopt(client, machine),
     get: (machine) => readVm(client, machine),
+    readConsole: (machine) => readConsole(client, machine),
     delete: (machine) => remove(client, machine),
     list: (pool, kind) => list(client, pool, kindSchema.parse(kind)),
     collect: (_pool, resource) => collect(client, resource),

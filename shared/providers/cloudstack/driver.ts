@@ -41,6 +41,7 @@ export function connect(credentials: Credentials, connection: Connection): Drive
 function callsFor(operation: Operation, machine: Machine | undefined): number {
   switch (operation) {
     case 'reserveAddresses':
+    case 'readConsole':
       return 0;
     case 'adopt':
     case 'get':

@@ -27,6 +27,7 @@ const LIVE_STATES = ['pending', 'running', 'stopping', 'stopped', 'shutting-down
 const NOT_FOUND = 'InvalidInstanceID.NotFound';
 
 const terminatingSchema = z.object({ TerminatingInstances: z.tuple([z.object({ CurrentState: stateSchema })]) });
+const consoleSchema = z.object({ InstanceId: z.string(), Output: z.string().default('') });
 
 export class Ec2Driver implements Driver<Ec2Types> {
   readonly limits: Readonly<Record<string, RateLimit>>;
@@ -103,6 +104,18 @@ export class Ec2Driver implements Driver<Ec2Types> {
 
     const move = { ...factsOf(instance), handle: { ...handle, checking }, done: checking.length === 0 };
     return isUnchanged ? { ...move, waitingFor: 'Waiting for EC2 to turn the source/destination check off' } : move;
+  }
+
+  /** Only Nitro instances give the latest output. The rest give a copy from around their last change of state. */
+  async readConsole({ handle: { instanceId } }: Machine): Promise<string> {
+    if (!instanceId) return '';
+    const read = (Latest: boolean): Promise<{ Output: string }> =>
+      this.#api.call('GetConsoleOutput', { InstanceId: instanceId, Latest }, consoleSchema);
+    const { Output } = await read(true).catch((error: unknown) => {
+      if (hasCode(error, 'UnsupportedOperation')) return read(false);
+      throw error;
+    });
+    return Buffer.from(Output, 'base64').toString();
   }
 
   /** Volumes and interfaces need no call: all were launched to be deleted with the instance. */

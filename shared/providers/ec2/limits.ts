@@ -10,6 +10,7 @@ export const DOCUMENTED_LIMITS = {
   read: { perSecond: 10, burst: 50 },
   search: { perSecond: 20, burst: 100 },
   modify: { perSecond: 5, burst: 100 },
+  console: { perSecond: 20, burst: 100 },
 } satisfies Record<string, RateLimit>;
 
 type Cost = Partial<Record<keyof typeof DOCUMENTED_LIMITS, number>>;
@@ -26,6 +27,8 @@ export function costOf(operation: Operation, machine: Machine | undefined): Cost
       return { read: 1 };
     case 'initialize':
       return machine ? initializeCost(machine) : { modify: 1, read: 1 };
+    case 'readConsole':
+      return { console: 2 };
     case 'delete':
       if (machine && !machine.handle.instanceId) return {};
       return machine?.handle.terminating ? { search: 1 } : { terminate: 1 };

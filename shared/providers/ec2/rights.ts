@@ -15,6 +15,8 @@ export const EC2_RIGHTS = {
   tagAtLaunch: ['ec2:CreateTags'],
   /** Only on resources that carry the installation's mark. */
   owned: ['ec2:ModifyNetworkInterfaceAttribute', 'ec2:TerminateInstances'],
+  /** Only on instances that carry the installation's mark. */
+  console: ['ec2:GetConsoleOutput'],
   /** Only on the roles of the instance profiles that templates name. */
   passRole: ['iam:PassRole'],
   /** Only on the roles that credentials name. */

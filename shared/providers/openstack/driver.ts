@@ -6,7 +6,7 @@ import { explainRefusal } from './pins.ts';
 import { adoptPort, collectPort, createPort, initializePort, listPorts } from './ports.ts';
 import { checkQuota } from './quota.ts';
 import { resolveTemplate } from './resolve.ts';
-import { adoptServer, createServer, getServer, listServers, requestDeletion } from './servers.ts';
+import { adoptServer, createServer, getServer, listServers, readConsole, requestDeletion } from './servers.ts';
 import type { Machine, OpenStackTypes } from './types.ts';
 
 // OpenStack documents no rate limit.
@@ -39,6 +39,7 @@ export function connect(credentials: Credentials, connection: Connection): Drive
     adopt: (machine) => (machine.handle.portId ? adoptServer(api, machine) : adoptPort(api, machine)),
     get: (machine) => getServer(api, machine),
     initialize: (machine) => initializePort(api, machine),
+    readConsole: (machine) => readConsole(api, machine),
     delete: (machine) => deleteMachine(api, machine),
 
     list: (pool, kind) => (kind === 'vm' ? listServers(api, pool) : listPorts(api, pool)),
@@ -56,6 +57,7 @@ function callsFor(operation: Operation, machine: Machine | undefined): number {
     case 'create':
     case 'adopt':
     case 'get':
+    case 'readConsole':
       return 1;
     case 'initialize':
       return machine && !machine.template.podCidrs?.length ? 1 : 2;

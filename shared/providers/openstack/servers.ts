@@ -3,11 +3,12 @@ import { RemoteError } from '../../domain/errors.ts';
 import type { CloudResource, VmReading } from '../driver.ts';
 import { isMachineNameOf, MACHINE_MARK, ownershipTags, ownershipWords } from '../ownership.ts';
 import type { Api, Call, Query } from './api.ts';
-import { unlessGone } from './refusal.ts';
+import { Refusal, unlessGone } from './refusal.ts';
 import { factsOf, handleAfterSeeing, providerIdOf, type Server, serverSchema, stateOf } from './server-state.ts';
 import type { Machine, MachineMove, OpenStackTypes, Pool } from './types.ts';
 
 const PAGE_SIZE = '500';
+const CONSOLE_LINES = 2000;
 
 export async function createServer(api: Api, machine: Machine, userData: string | undefined): Promise<MachineMove> {
   const { name, handle, template, resolved } = machine;
@@ -67,6 +68,19 @@ export async function readServer(api: Api, id: string): Promise<Server | undefin
     api.read(z.object({ server: serverSchema }), { service: 'compute', path: ['servers', id] }),
   );
   return reply?.server;
+}
+
+export async function readConsole(api: Api, { handle: { serverId } }: Machine): Promise<string> {
+  if (!serverId) return '';
+  const body = { 'os-getConsoleOutput': { length: CONSOLE_LINES } };
+  const call: Call = { service: 'compute', method: 'POST', path: ['servers', serverId, 'action'], body };
+  try {
+    return (await api.read(z.object({ output: z.string() }), call)).output;
+  } catch (error) {
+    // The server has no host yet, or never found one.
+    if (error instanceof Refusal && error.code === 'conflictingRequest') return '';
+    throw error;
+  }
 }
 
 /** False when Nova knows no such server. */

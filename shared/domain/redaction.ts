@@ -38,7 +38,7 @@ export class Redactor {
   redactOutput(output: string): string {
     const forms = [...this.#secrets].flatMap((secret) => [
       secret,
-      ...secret.split(/[\r\n]/).map((line) => line.trim()),
+      ...secret.split(/[\r\n]/).flatMap((line) => [line.trim(), asTracedByShell(line.trim())]),
       JSON.stringify(secret).slice(1, -1),
       Buffer.from(secret).toString('base64').replace(/=+$/, ''),
     ]);
@@ -53,4 +53,9 @@ export class Redactor {
 function hide(secrets: Iterable<string>, text: string): string {
   const longestFirst = [...secrets].sort((a, b) => b.length - a.length);
   return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+}
+
+/** How `set -x` prints a value between its single quotes. */
+function asTracedByShell(text: string): string {
+  return text.replaceAll("'", "'\\''");
 }

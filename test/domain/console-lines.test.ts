@@ -61,6 +61,10 @@ describe("a console's lines", () => {
     expect(linesOf(output, 'my"password')).toEqual([expect.stringMatching(/^(\[r)?edacted\]=*$/)]);
   });
 
+  it('hide a secret that a shell has quoted in its trace', () => {
+    expect(linesOf("+ login 'it'\\''s-secret'", "it's-secret")).toEqual(["+ login '[redacted]'"]);
+  });
+
   it('hide a private key that Poolwright has never seen', () => {
     const output = 'before\n-----BEGIN EC PRIVATE KEY-----\nab/cd\n-----END EC PRIVATE KEY-----\nafter';
 

@@ -26,6 +26,13 @@ rules:
   # Wait for volumes to detach, but for those of pods that stay.
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get] }
+  # Approve the serving certificates of its own kubelets.
+  - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list] }
+  - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [patch] }
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/kubelet-serving]
+    verbs: [approve]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -43,7 +43,7 @@ const STEP_TEXTS: Record<Step, StepText> = {
   },
   join: {
     task: 'Join',
-    comment: 'Finds the node, lifts its startup taint, and sees it Ready.',
+    comment: 'Finds the node, lifts its startup taint, and waits until it can take pods.',
     wait: 'Wait for the node',
     onward: ['running'],
   },

@@ -47,7 +47,8 @@ export function machineView(platform: Platform, pool: Pool, machine: Machine): M
     zone: placement.zone ?? machine.zone,
     fallbackSize: placement.size,
     nodeName: machine.node?.name,
-    progress: nextTryOf(machine) ?? machine.progress ?? sickness?.message,
+    progress:
+      nextTryOf(machine) ?? machine.progress ?? sickness?.message ?? (removal ? undefined : machine.obstacle?.message),
     lastError: fault && { kind: fault.kind, message: fault.message },
     scaleDown: machine.scaleDown,
     removalReason: removal?.reason,

@@ -1,12 +1,17 @@
-import { STARTUP_TAINT } from '../../shared/domain/node.ts';
+import { type ClusterNode, STARTUP_TAINT } from '../../shared/domain/node.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
+import { type Obstacle, obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
-import { NO_NODE_SETTINGS } from '../../shared/providers/user-data.ts';
+import { claimNode } from '../../shared/remote/claim-node.ts';
 import { deleteToken, keepTokenValid } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
-import { findNode } from '../../shared/steps/find-node.ts';
+import { findNode, findRefusedNode } from '../../shared/steps/find-node.ts';
 import { running } from '../../shared/steps/readiness.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
+import { longestWaitSeconds } from '../../shared/steps/surveys.ts';
+
+/** How long a node of a pool with no pace yet may take to register before anyone asks why. */
+const USUAL_REGISTRATION_MS = 30_000;
 
 /**
  * The VM is provisioned and initialized, so its node may lose the startup taint. That does not wait for Ready,
@@ -14,39 +19,45 @@ import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result
  */
 export async function joinCluster(context: StepContext): Promise<StepResult> {
   await keepTokenValid(context);
-  return context.inCluster((cluster) => join(context, cluster));
+  return context.inCluster(async (cluster) => {
+    const node = await findNode(context, cluster, 0);
+    return typeof node === 'string' ? awaitRegistration(context, cluster) : release(context, cluster, node);
+  });
 }
 
-async function join(context: StepContext, cluster: Cluster): Promise<StepResult> {
+async function awaitRegistration(context: StepContext, cluster: Cluster): Promise<StepResult> {
   const { pool, machine } = context;
-  const found = await findNode(context, cluster, 0);
-  if (typeof found === 'string') {
-    const progress = 'Waiting for the node to register';
-    // A node that another invocation has found meanwhile is labelled, and would never be found again.
-    await context.save(({ node }) => (node?.uid === machine.node?.uid ? { progress, node: undefined } : undefined));
-    return waitSeconds(pollSeconds(Date.now() - (machine.initializedAt ?? 0), pool.pace.register), progress);
-  }
+  const waitedMs = Date.now() - (machine.initializedAt ?? 0);
+  const isLate = waitedMs > Math.min(pool.pace.register?.lateMs ?? Infinity, USUAL_REGISTRATION_MS);
+  const obstacle = isLate ? await findRefusedNode(context, cluster) : undefined;
+  const progress = obstacle?.message ?? 'Waiting for the node to register';
+  // A node that another invocation has found meanwhile is labelled, and would never be found again.
+  await context.save(({ node }) =>
+    node?.uid === machine.node?.uid ? { progress, obstacle, node: undefined } : undefined,
+  );
+  return waitSeconds(Math.min(pollSeconds(waitedMs, pool.pace.register), longestWaitSeconds(context)), progress);
+}
 
+async function release(context: StepContext, cluster: Cluster, found: ClusterNode): Promise<StepResult> {
   // Stored before the node is labelled, because a labelled node is no longer in the list of unclaimed ones.
   const untainted = !found.taints.some(({ key }) => key === STARTUP_TAINT.key) || undefined;
   const seen = { name: found.name, uid: found.uid, seenAt: Date.now(), untainted };
   await context.save(({ node }) => (node?.uid === found.uid ? undefined : { node: seen }));
 
-  const identity = { pool: pool.settings.name, machine: machine.name };
-  const node = await cluster.configureNode(
-    found,
-    identity,
-    pool.settings.node ?? NO_NODE_SETTINGS,
-    machine.registersWith,
-  );
-  if (!node?.ready) {
-    const progress = `Waiting for node ${found.name} to be Ready`;
-    await context.save({ progress });
-    return waitSeconds(pollSeconds(Date.now() - (context.machine.node?.seenAt ?? 0), undefined), progress);
-  }
+  const { pool, machine } = context;
+  const blueprint = await context.blueprint();
+  const node = await claimNode(cluster, found, { pool, machine, blueprint });
+  if (!node) return waitSeconds(1, `Node ${found.name} has just been deleted`);
+  const obstacle = obstacleOn(node, tolerationsOf(pool.settings.node, blueprint.template.bootstrap));
+  if (obstacle) return awaitUsable(context, obstacle);
 
   await deleteToken(context, cluster);
-  const ready = { ...running(context), registersWith: undefined };
+  const ready = { ...running(context), obstacle: undefined };
   await context.save(({ failure, runningAt }) => (failure || runningAt ? undefined : ready));
-  return proceed(`Node ${node.name} is Ready`);
+  return proceed(`Node ${node.name} takes pods`);
+}
+
+async function awaitUsable(context: StepContext, obstacle: Obstacle): Promise<StepResult> {
+  await context.save({ obstacle, progress: obstacle.message });
+  return waitSeconds(pollSeconds(Date.now() - (context.machine.node?.seenAt ?? 0), undefined), obstacle.message);
 }

@@ -3,7 +3,8 @@ import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
-import { NO_NODE_SETTINGS } from '../../shared/providers/user-data.ts';
+import { obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
+import { claimNode } from '../../shared/remote/claim-node.ts';
 import { vmKeysOf } from '../../shared/remote/cloud.ts';
 import { isNodeOf } from '../../shared/remote/node-matching.ts';
 import type { Workbench } from '../../shared/remote/remotes.ts';
@@ -25,7 +26,7 @@ export async function examineNodes(
   pool: Pool,
   running: readonly Stored<Machine>[],
 ): Promise<NodeFindings> {
-  const { cluster: kubeconfig, name: poolName, node: settings = NO_NODE_SETTINGS } = pool.settings;
+  const { cluster: kubeconfig, name: poolName } = pool.settings;
   if (!kubeconfig) return { nodes: new Map() };
 
   const { cluster } = await remotes.cluster(kubeconfig, running[0]?.cluster);
@@ -39,11 +40,15 @@ export async function examineNodes(
     if (!node || !isNodeOf(machine, node, vmKey)) return [machine.name, 'missing'];
 
     // A kubelet whose Node was deleted registers anew, with the startup taint.
-    const updated = await orRemoteError(
-      cluster.configureNode(node, { pool: poolName, machine: machine.name }, settings),
-    );
+    const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
+    const updated = await orRemoteError(claimNode(cluster, node, { pool, machine, blueprint }));
     if (updated instanceof RemoteError) updateError ??= updated;
-    return [machine.name, node];
+
+    const latest = updated instanceof RemoteError ? node : (updated ?? node);
+    return [
+      machine.name,
+      { obstacle: obstacleOn(latest, tolerationsOf(pool.settings.node, blueprint.template.bootstrap)) },
+    ];
   };
   const nodes = new Map(await pMap(running, examine, { concurrency: CALL_CONCURRENCY }));
   return { nodes, updateError };

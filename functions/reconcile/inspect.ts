@@ -5,6 +5,7 @@ import type { Examination } from '../../shared/domain/planner/health.ts';
 import { type Pool, withNotice } from '../../shared/domain/pool.ts';
 import type { Workbench } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
+import { approveCertificates } from './approve-certificates.ts';
 import { examineNodes, type NodeFindings } from './examine-nodes.ts';
 import { examineVms, readVms, type VmFindings } from './examine-vms.ts';
 import { takeInventory } from './inventory.ts';
@@ -27,13 +28,15 @@ export async function inspect(bench: Workbench, snapshot: Snapshot): Promise<Sto
   const nodes = await orRemoteError(examineNodes(bench, pool, running));
 
   const hasHealthChanged = await recordHealth(bench, snapshot, examinationsOf(running, vms, nodes));
+  const certificates = nodes instanceof RemoteError ? undefined : await approveCertificates(bench, snapshot, nodes);
   const orphans = await sweepOrphans(bench, snapshot, inventory);
 
   const noted = await bench.store.pools.modify(pool, (current) => {
     const withCloud = withReach(bench, withUnread(current, vms), 'CloudUnreachable', vms);
     const withCluster = withReach(bench, withCloud, 'ClusterUnreachable', nodes);
     const updateError = nodes instanceof RemoteError ? undefined : nodes.updateError;
-    return withOrphanReport(withReach(bench, withCluster, 'NodesNotUpdated', updateError), orphans);
+    const withNodes = withReach(bench, withCluster, 'NodesNotUpdated', updateError);
+    return withOrphanReport(withNotice(withNodes, 'CertificatesNotApproved', certificates), orphans);
   });
   if (noted?.unread) await bench.queues.wake(pool.id, FOLLOW_UP_SECONDS);
   return hasHealthChanged || noted?.version !== pool.version ? noted : undefined;

@@ -27,7 +27,7 @@ export async function withNodes(bench: Workbench, snapshot: Snapshot, orphans: r
     return orphans.map((orphan) => (orphan.kind === 'vm' ? { ...orphan, sparedFor: 'ClusterUnreachable' } : orphan));
   }
 
-  const keyOf = (node: ClusterNode): string | undefined => nodeKey(node, (id) => cloud.vmKey(id));
+  const keyOf = (node: ClusterNode): string => nodeKey(node, (id) => cloud.vmKey(id));
   const byKey = new Map(nodes.map((node) => [keyOf(node), node]));
   const inService = new Set(nodes.filter(({ ready }) => ready).map(keyOf));
   return orphans.map((orphan) => {

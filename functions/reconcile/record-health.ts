@@ -19,11 +19,11 @@ export async function recordHealth(
   const records = new Map(machines.map((machine) => [machine.name, machine]));
   const assessed = assessHealth(pool, activeIn(fleetOf(pool, machines, now)), examinations, now);
 
-  const record = async ({ name, sickness }: Machine): Promise<boolean> => {
+  const record = async ({ name, sickness, obstacle }: Machine): Promise<boolean> => {
     const read = records.get(name);
-    if (!read || changedFields(read.sickness, sickness).length === 0) return false;
+    if (!read || changedFields([read.sickness, read.obstacle], [sickness, obstacle]).length === 0) return false;
     // If the record has changed since, it was by a sweep that knows as much, or by a removal.
-    const written = await bench.store.machines.replace(read, { ...read, sickness });
+    const written = await bench.store.machines.replace(read, { ...read, sickness, obstacle });
     if (written && Boolean(sickness) !== Boolean(read.sickness)) await narrate(bench, pool, healthEvent(written));
     return true;
   };

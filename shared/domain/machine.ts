@@ -3,6 +3,7 @@ import { faultSchema } from './errors.ts';
 import { isStep, type Phase, phaseSchema, type Rest, type Step, stepSchema } from './lifecycle.ts';
 import { nodeSettingsSchema } from './node.ts';
 import { placementSchema } from './template.ts';
+import { obstacleSchema } from './usability.ts';
 import { addressSchema } from './vm.ts';
 
 const time = z.number();
@@ -71,7 +72,7 @@ export const machineSchema = z.object({
   /** Fingerprints of where it was made, set before anything is made there. */
   account: z.string().optional(),
   cluster: z.string().optional(),
-  /** The labels and taints in its user data, until it has joined. */
+  /** The labels and taints in its user data. Its kubelet sets them each time that it registers. */
   registersWith: nodeSettingsSchema.optional(),
   token: z.object({ id: z.string(), expiresAt: time }).optional(),
 
@@ -83,6 +84,8 @@ export const machineSchema = z.object({
   addresses: z.array(addressSchema).readonly(),
   zone: z.string().optional(),
   node: z.object({ name: z.string(), uid: z.string(), seenAt: time, untainted: z.boolean().optional() }).optional(),
+  /** Why its node took no pods when it was last seen. */
+  obstacle: obstacleSchema.optional(),
 
   createdAt: time,
   /** When the latest create was first sent, and when the latest resource was known to exist. */
@@ -211,6 +214,11 @@ export function isBeingMade(machine: Machine): boolean {
 
 export function isReady(machine: Machine): boolean {
   return phaseOf(machine) === 'Running';
+}
+
+/** Ready, and not tainted or cordoned since. Only such a machine can take over from another. */
+export function isAvailable(machine: Machine): boolean {
+  return isReady(machine) && !machine.obstacle;
 }
 
 /** Whether a pause holds it back: its next step would add or remove something. */

@@ -8,6 +8,9 @@ export const STARTUP_TAINT = {
 export const POOL_LABEL = 'poolwright.dev/pool';
 export const MACHINE_LABEL = 'poolwright.dev/machine';
 
+/** A kubelet with `--cloud-provider=external` registers with it, and the cloud controller manager removes it. */
+export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
+
 const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 
@@ -39,8 +42,28 @@ export const nodeSettingsSchema = z.strictObject({
     .default({})
     .describe('Labels for every node of the pool.'),
   taints: z.array(taintSchema).max(32).default([]).describe('Taints for every node of the pool.'),
+  ignoreTaints: z
+    .array(
+      z
+        .string()
+        .regex(
+          /^[A-Za-z0-9][-\w./]{0,316}\*?$/,
+          'must be the key of a taint or its beginning, such as "example.com/", with no value or effect',
+        ),
+    )
+    .max(32)
+    .optional()
+    .describe('Keys or prefixes of taints that others put on nodes for good. They do not keep a machine from Running.'),
 });
 export type NodeSettings = z.infer<typeof nodeSettingsSchema>;
+
+export const NO_NODE_SETTINGS: NodeSettings = { labels: {}, taints: [] };
+
+export interface NodeTaint {
+  readonly key: string;
+  readonly effect: string;
+  readonly value?: string | undefined;
+}
 
 /** What Poolwright needs to know of a Kubernetes Node. */
 export interface ClusterNode {
@@ -52,7 +75,7 @@ export interface ClusterNode {
   readonly labels: Readonly<Record<string, string>>;
   readonly annotations: Readonly<Record<string, string>>;
   /** With every field that the API gave, since a patch writes the whole list back. */
-  readonly taints: readonly { readonly key: string; readonly effect: string; readonly value?: string | undefined }[];
+  readonly taints: readonly NodeTaint[];
   readonly cordoned: boolean;
   readonly ready: boolean;
   /** Its kubelet has stopped reporting, unlike one that says that it is not Ready. */
@@ -61,4 +84,6 @@ export interface ClusterNode {
   readonly readyChangedAt: number;
   /** Why it is unfit, such as `Ready is Unknown` or `DiskPressure`. Empty for a healthy node. */
   readonly problems: readonly string[];
+  /** Those of `pods`, `cpu` and `memory` of which it has none to allocate. */
+  readonly exhausted: readonly string[];
 }

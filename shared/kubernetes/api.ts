@@ -160,5 +160,7 @@ function refusal({ action, secrets = [] }: ApiRequest, response: HttpResponse): 
 
 function adviceFor({ status }: HttpResponse, detail: string): string {
   if (status === 401) return '; store a kubeconfig whose login is valid';
-  return status === 403 && / cannot \w+ resource /.test(detail) ? '; grant the rights in examples/rbac.yaml' : '';
+  return status === 403 && / cannot \w+ resource | not permitted to approve /.test(detail)
+    ? '; grant the rights in examples/rbac.yaml'
+    : '';
 }

@@ -22,6 +22,19 @@ export interface JoinInfo {
 export interface NodeIdentity {
   readonly pool: string;
   readonly machine: string;
+  /** Given to a Node that has none. */
+  readonly providerId?: string | undefined;
+}
+
+/** A kubelet's pending request for a serving certificate. */
+export interface CertificateRequest {
+  readonly name: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  /** The node as which its sender had logged in. */
+  readonly node: string;
+  /** The DNS names and addresses that it asks for; undefined if it asks for anything but that node's serving certificate. */
+  readonly hosts: readonly string[] | undefined;
 }
 
 export interface DrainTimes {
@@ -77,6 +90,10 @@ export interface Cluster {
   attachedVolumes(node: ClusterNode): Promise<string[]>;
   /** Leaves a newer node of the same name alone. */
   deleteNode(node: Pick<ClusterNode, 'name' | 'uid'>): Promise<void>;
+
+  pendingCertificateRequests(): Promise<CertificateRequest[]>;
+  /** Leaves a request alone that has changed since it was read. */
+  approveCertificate(request: CertificateRequest): Promise<void>;
 
   /** The rights that Poolwright needs and these credentials lack, such as `patch nodes`. */
   missingRights(): Promise<string[]>;

@@ -7,6 +7,7 @@ import type { ClusterCredentials } from './kubeconfig.ts';
 import { settingsPatch } from './node-settings.ts';
 import { cordon, deleteNode, getNode, listNodes, updateNode } from './nodes.ts';
 import { missingRights } from './rights.ts';
+import { approveCertificate, pendingCertificateRequests } from './serving-certificates.ts';
 import { deleteToken, ensureToken } from './tokens.ts';
 import { attachedVolumes } from './volumes.ts';
 
@@ -35,6 +36,8 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
     evictPods: (node, times) => evictPods(api, node, times),
     attachedVolumes: ({ name }) => attachedVolumes(api, memory, name),
     deleteNode: (node) => deleteNode(api, node),
+    pendingCertificateRequests: () => pendingCertificateRequests(api),
+    approveCertificate: (request) => approveCertificate(api, request),
     missingRights: () => missingRights(api),
   };
 }

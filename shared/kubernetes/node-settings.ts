@@ -1,5 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type ClusterNode, MACHINE_LABEL, type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../domain/node.ts';
+import {
+  type ClusterNode,
+  MACHINE_LABEL,
+  NO_NODE_SETTINGS,
+  type NodeSettings,
+  POOL_LABEL,
+  STARTUP_TAINT,
+} from '../domain/node.ts';
 import type { NodeIdentity } from './cluster.ts';
 import type { NodePatch } from './nodes.ts';
 
@@ -14,7 +21,7 @@ export function settingsPatch(
   node: ClusterNode,
   identity: NodeIdentity,
   settings: NodeSettings,
-  registeredWith: NodeSettings = { labels: {}, taints: [] },
+  registeredWith: NodeSettings = NO_NODE_SETTINGS,
 ): NodePatch | undefined {
   const ourLabels = [...listed(node, LABELS_ANNOTATION), ...Object.keys(registeredWith.labels)];
   const labels = changesTo(node.labels, {
@@ -28,9 +35,13 @@ export function settingsPatch(
     [TAINTS_ANNOTATION]: listing(settings.taints.map(idOf)),
   });
   const taints = taintsFor(node, settings.taints, registeredWith.taints);
+  const providerID = node.providerId ? undefined : identity.providerId;
 
-  const isInLine = Object.keys({ ...labels, ...annotations }).length === 0 && isDeepStrictEqual(taints, node.taints);
-  return isInLine ? undefined : { metadata: { labels, annotations }, spec: { taints } };
+  const isInLine =
+    Object.keys({ ...labels, ...annotations }).length === 0 && isDeepStrictEqual(taints, node.taints) && !providerID;
+  return isInLine
+    ? undefined
+    : { metadata: { labels, annotations }, spec: { taints, ...(providerID && { providerID }) } };
 }
 
 /** Kubernetes refuses two taints with the same key and effect, so the last one stands. */

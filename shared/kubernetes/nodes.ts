@@ -40,6 +40,7 @@ const wireSchema = z.object({
       conditions: z
         .array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: time.nullish() }))
         .default([]),
+      allocatable: strings,
     })
     .prefault({}),
 });
@@ -51,7 +52,7 @@ export interface NodePatch {
     readonly labels: Readonly<Record<string, string | null>>;
     readonly annotations: Readonly<Record<string, string | null>>;
   };
-  readonly spec: Partial<{ unschedulable: boolean; taints: ClusterNode['taints'] }>;
+  readonly spec: Partial<{ providerID: string; unschedulable: boolean; taints: ClusterNode['taints'] }>;
 }
 
 export function getNode(api: Api, name: string): Promise<ClusterNode | undefined> {
@@ -109,7 +110,11 @@ function pathOf(name: string): string {
   return `/api/v1/nodes/${encodeURIComponent(name)}`;
 }
 
-function toClusterNode({ metadata, spec, status: { conditions } }: z.infer<typeof wireSchema>): ClusterNode {
+function toClusterNode({
+  metadata,
+  spec,
+  status: { conditions, allocatable },
+}: z.infer<typeof wireSchema>): ClusterNode {
   const readiness = conditions.find(({ type }) => type === 'Ready');
   const status = readiness?.status ?? 'Unknown';
   const ready = status === 'True';
@@ -128,5 +133,6 @@ function toClusterNode({ metadata, spec, status: { conditions } }: z.infer<typeo
     silent: status === 'Unknown',
     readyChangedAt: readiness?.lastTransitionTime ?? metadata.creationTimestamp,
     problems: [...(ready ? [] : [`Ready is ${status}`]), ...faults.map(({ type }) => type)],
+    exhausted: ['pods', 'cpu', 'memory'].filter((resource) => allocatable[resource] === '0'),
   };
 }

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import * as z from 'zod';
 import type { Api } from './api.ts';
+import { SERVING_SIGNER } from './serving-certificates.ts';
 
 export interface Right {
   readonly verb: string;
@@ -21,6 +22,9 @@ export const NEEDED_RIGHTS: readonly Right[] = [
   { verb: 'list', group: 'storage.k8s.io', resource: 'volumeattachments' },
   ...['create', 'get', 'patch', 'delete'].map((verb) => ({ verb, resource: 'secrets', namespace: 'kube-system' })),
   { verb: 'get', resource: 'configmaps', namespace: 'kube-public', name: 'cluster-info' },
+  { verb: 'list', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' },
+  { verb: 'patch', group: 'certificates.k8s.io', resource: 'certificatesigningrequests', subresource: 'approval' },
+  { verb: 'approve', group: 'certificates.k8s.io', resource: 'signers', name: SERVING_SIGNER },
 ];
 
 const reviewSchema = z.object({ status: z.object({ allowed: z.boolean() }) });

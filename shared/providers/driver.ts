@@ -49,6 +49,8 @@ export interface Traits {
   readonly resourceKinds: readonly ['vm', ...string[]];
   /** Whether listed VMs carry a `status`, so that one list can stand in for many reads. */
   readonly listsStatus: boolean;
+  /** Set where the cloud's controller manager cannot find a VM by its name, and so waits for the Node to have its id. */
+  readonly controllerNeedsProviderId?: true;
   /** Template fields that an entry of `zones` sets: the first takes the zone's name, the rest are optional. */
   readonly zoneFields: readonly [string, ...string[]];
   /** Template fields that an entry of `fallbacks` sets. A bare string sets the first. */

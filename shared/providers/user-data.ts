@@ -2,7 +2,7 @@ import { generatesJoin } from '../domain/bootstrap.ts';
 import { FieldError } from '../domain/input.ts';
 import { lazy } from '../domain/lazy.ts';
 import { machineName, poolId } from '../domain/names.ts';
-import type { NodeSettings } from '../domain/node.ts';
+import { NO_NODE_SETTINGS, type NodeSettings } from '../domain/node.ts';
 import type { PoolInput } from '../domain/pool-spec.ts';
 import type { Template } from '../domain/template.ts';
 import { asksForToken, renderUserData, secretsNamedIn, type UserDataValues } from '../domain/user-data.ts';
@@ -16,8 +16,6 @@ export interface UserDataInputs extends UserDataValues {
 }
 
 const loadJoin = lazy(() => import('../kubernetes/join/user-data.ts'));
-
-export const NO_NODE_SETTINGS: NodeSettings = { labels: {}, taints: [] };
 
 export function needsToken({ bootstrap, userData }: Template): boolean {
   return generatesJoin(bootstrap) || asksForToken(userData);

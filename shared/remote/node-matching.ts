@@ -7,28 +7,38 @@ export type VmKey = (providerId: string | undefined) => string | undefined;
 /** Between the cluster's clock and ours; a Node's creation time is also cut to the second. */
 const CLOCK_SKEW_MS = 10 * SECOND;
 
-/** What a node is known by: its VM, and its name only while it has no provider id. */
-export function nodeKey({ providerId, name }: ClusterNode, vmKey: VmKey): string | undefined {
-  return providerId ? vmKey(providerId) : hostKey(name);
+/** What a node is known by: its VM, or else its name. An id in a foreign scheme, such as `k3s://NAME`, names no VM. */
+export function nodeKey({ providerId, name }: ClusterNode, vmKey: VmKey): string {
+  return vmKey(providerId) ?? hostKey(name);
 }
 
 /** Every key that the machine's node could have. */
-export function machineKeys({ name, providerId, addresses }: Machine, vmKey: VmKey): string[] {
-  const hostNames = addresses
-    .filter(({ type }) => type === 'Hostname' || type === 'InternalDNS')
-    .map(({ address }) => address);
-  return [vmKey(providerId) ?? [], [name, ...hostNames].map(hostKey)].flat();
+export function machineKeys(machine: Machine, vmKey: VmKey): string[] {
+  return [vmKey(machine.providerId) ?? [], hostNamesOf(machine).map(hostKey)].flat();
+}
+
+export function hostNamesOf({ name, addresses }: Machine): string[] {
+  const given = addresses.filter(({ type }) => type === 'Hostname' || type === 'InternalDNS');
+  return [...new Set([name, ...given.map(({ address }) => address.toLowerCase())])];
 }
 
 export function isNodeOf(machine: Machine, node: ClusterNode, vmKey: VmKey): boolean {
-  if (node.uid === machine.node?.uid) return true;
-  if ((node.labels[MACHINE_LABEL] ?? machine.name) !== machine.name) return false;
+  return whyNotNodeOf(machine, node, vmKey) === undefined;
+}
+
+/** Completes the sentence "The Node …"; undefined if it is the machine's. */
+export function whyNotNodeOf(machine: Machine, node: ClusterNode, vmKey: VmKey): string | undefined {
+  if (node.uid === machine.node?.uid) return undefined;
+  const owner = node.labels[MACHINE_LABEL] ?? machine.name;
+  if (owner !== machine.name) return `belongs to machine ${owner}`;
+
   // Some clouds name a VM only when they have finished it, and its node may join before that.
-  const key = machine.providerId ? nodeKey(node, vmKey) : hostKey(node.name);
-  if (!machineKeys(machine, vmKey).includes(key ?? '')) return false;
+  const [ownVm, nodeVm] = [vmKey(machine.providerId), vmKey(node.providerId)];
+  if (ownVm && nodeVm) return ownVm === nodeVm ? undefined : `is another VM's (${node.providerId})`;
+
+  if (!hostNamesOf(machine).map(hostKey).includes(hostKey(node.name))) return 'has another name';
   // Names made from addresses come round again, so a Node older than the VM is some earlier VM's.
-  const isYoungEnough = node.createdAt >= (machine.sentAt ?? Infinity) - CLOCK_SKEW_MS;
-  return isYoungEnough || Boolean(node.providerId && machine.providerId);
+  return node.createdAt >= (machine.sentAt ?? Infinity) - CLOCK_SKEW_MS ? undefined : 'is older than the VM';
 }
 
 export function hostKey(name: string): string {

@@ -2,8 +2,9 @@ import { MINUTE } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import type { ClusterNode } from '../domain/node.ts';
 import { predatesRestore } from '../domain/pool.ts';
+import type { Obstacle } from '../domain/usability.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
-import { isNodeOf, machineKeys, nodeKey } from '../remote/node-matching.ts';
+import { hostNamesOf, isNodeOf, machineKeys, nodeKey, whyNotNodeOf } from '../remote/node-matching.ts';
 import type { StepContext } from './context.ts';
 import { consultSurvey } from './surveys.ts';
 
@@ -38,10 +39,7 @@ export async function findNode(
     (await cluster.listNodes('unclaimed'))
       .filter(({ createdAt }) => createdAt >= pool.createdAt - MINUTE)
       .sort((a, b) => b.createdAt - a.createdAt)
-      .flatMap((node) => {
-        const key = nodeKey(node, vmKey);
-        return key ? [[key, node.name] as const] : [];
-      })
+      .map((node) => [nodeKey(node, vmKey), node.name] as const)
       .slice(0, MAX_SURVEYED_NODES),
   );
   if (survey?.fault) throw new RemoteError(survey.fault.kind, survey.fault.message);
@@ -51,4 +49,17 @@ export async function findNode(
     if (node) return node;
   }
   return survey && survey.at >= since ? 'none' : 'unknown';
+}
+
+/** A Node that has the machine's name and is not its own. The kubelet moves into it, so no other will ever appear. */
+export async function findRefusedNode(context: StepContext, cluster: Cluster): Promise<Obstacle | undefined> {
+  const vmKey = await context.vmKey();
+  for (const name of hostNamesOf(context.machine)) {
+    const node = await cluster.getNode(name);
+    const why = node && whyNotNodeOf(context.machine, node, vmKey);
+    if (!why) continue;
+    const message = `Node ${name} has this machine's name, but ${why}. If it is left over, run: kubectl delete node ${name}`;
+    return { reason: 'NodeRefused', message };
+  }
+  return undefined;
 }

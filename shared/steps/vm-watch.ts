@@ -9,7 +9,7 @@ import { loadProvider } from '../providers/registry.ts';
 import type { Survey } from '../store/surveys.ts';
 import type { StepContext } from './context.ts';
 import { type StepResult, waitSeconds } from './result.ts';
-import { consultSurvey, isBusyPool } from './surveys.ts';
+import { consultSurvey, isBusyPool, longestWaitSeconds } from './surveys.ts';
 import { CREATE_HORIZON_MS, fairIntervalSeconds, isInLine } from './turns.ts';
 
 /** A node takes longer than this to join, so seeing its VM late costs no time. */
@@ -49,7 +49,8 @@ export async function bootWaitSeconds(context: StepContext): Promise<number> {
   const minSeconds = (await sharesLists(context))
     ? Math.floor(surveyAgeMs(context, SURVEY_AGE_MS.perBooting) / SECOND)
     : await readIntervalSeconds(context, 'get');
-  return Math.max(minSeconds, pollSeconds(Date.now() - (machine.acceptedAt ?? 0), pool.pace.boot, coldSeconds));
+  const seconds = pollSeconds(Date.now() - (machine.acceptedAt ?? 0), pool.pace.boot, coldSeconds);
+  return Math.max(minSeconds, pool.settings.cluster ? Math.min(seconds, longestWaitSeconds(context)) : seconds);
 }
 
 /** A further wait while the pool's shared list still shows a VM whose delete was sent; undefined when it is time to ask. */

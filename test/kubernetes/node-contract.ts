@@ -68,6 +68,30 @@ export function describeNodes(currentStage: () => Stage): void {
       expect(writes).toEqual(['PATCH']);
     });
 
+    it('gives a node its provider id, but never another than the one that it has', async () => {
+      const { cluster, node, read, identity } = await startWithNode();
+
+      await cluster.configureNode(node, { ...identity, providerId: 'openstack:///first' }, NONE);
+      await cluster.configureNode(node, { ...identity, providerId: 'openstack:///second' }, NONE);
+
+      expect((await read()).providerId).toBe('openstack:///first');
+    });
+
+    it("reads and approves a kubelet's request for a serving certificate", async () => {
+      const { stage, cluster, name } = await startWithNode();
+      const pending = async () => (await cluster.pendingCertificateRequests()).filter(({ node }) => node === name);
+      await stage.requestCertificate({ node: name, altNames: [name, '10.0.0.5', 'fd00::5'] });
+      const [request] = await pending();
+      expect(request?.hosts).toEqual([name, '10.0.0.5', 'fd00::5']);
+
+      await cluster.approveCertificate({ ...request, resourceVersion: String(Number(request.resourceVersion) - 1) });
+      expect(await pending(), 'a request that has changed since it was read').toHaveLength(1);
+      await cluster.approveCertificate(request);
+      await cluster.approveCertificate(request);
+
+      expect(await pending()).toEqual([]);
+    });
+
     it('keeps a taint that another controller wrote meanwhile', async () => {
       const { stage, cluster, node, read, identity } = await startWithNode({ taints: [STARTUP_TAINT] });
       const foreign = { key: 'example.com/agent', effect: 'NoExecute', timeAdded: '2026-01-01T00:00:00Z' };

@@ -28,6 +28,7 @@ describeClusterContract(
     removeNode: (name) => simulator.removeNode(name),
     addTaint: (node, taint) => simulator.addTaint(node, taint),
     setConditions: (node, statuses) => simulator.setConditions(node, statuses),
+    requestCertificate: (request) => simulator.requestCertificate(request),
     addPod: (pod) => simulator.addPod(pod),
     finishPod: (name) => simulator.removePod(name),
     endContainers: (name) => simulator.endContainers(name),

@@ -44,6 +44,7 @@ export interface Stage {
   removeNode(name: string): Later;
   addTaint(node: string, taint: Taint): Later;
   setConditions(node: string, statuses: Record<string, 'True' | 'False' | 'Unknown'>): Later;
+  requestCertificate(request: { node: string; altNames: string[] }): Later;
   addPod(pod: StagePod): Later;
   podState(name: string): Later<'present' | 'terminating' | 'gone'>;
   /** Ends a pod as its kubelet would. Its volume stays attached. */

@@ -1,9 +1,11 @@
 import { readFile } from 'node:fs/promises';
+import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { MACHINE_LABEL, type NodeSettings, POOL_LABEL, STARTUP_TAINT } from '../../shared/domain/node.ts';
 import { inlineKubeconfig } from '../../shared/kubernetes/inline-kubeconfig.ts';
 import { joinUserData } from '../../shared/kubernetes/join/user-data.ts';
+import { parseKubeconfig } from '../../shared/kubernetes/kubeconfig.ts';
 import { NEEDED_RIGHTS } from '../../shared/kubernetes/rights.ts';
 import { describeClusterContract } from '../kubernetes/cluster-contract.ts';
 import { connect, PATIENTLY, type Stage } from '../kubernetes/stage.ts';
@@ -28,11 +30,39 @@ async function acceptsToken(token: string): Promise<boolean> {
   }
 }
 
+const newKey = (name: string) => `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key`;
+const openssl = (args: string) => run('openssl', args.split(' '), { cwd: testbed.directory });
+
+async function certificateKubeconfig(name: string, group: string): Promise<string> {
+  const signing = '-CA ca.crt -CAkey pki/ca.key -addext basicConstraints=critical,CA:FALSE';
+  await openssl(`req -x509 ${newKey(name)} ${signing} -subj /O=${group}/CN=${name} -out ${name}.crt`);
+  const written = kubeconfigFor(testbed, { 'client-certificate': `${name}.crt`, 'client-key': `${name}.key` });
+  return inlineKubeconfig(written, { readFile: (path) => readFile(join(testbed.directory, path)) });
+}
+
+async function requestCertificate({ node, altNames }: { node: string; altNames: string[] }) {
+  const user = `system:node:${node}`;
+  const names = altNames.map((name) => `${isIP(name) ? 'IP' : 'DNS'}:${name}`).join(',');
+  const { stdout } = await openssl(
+    `req ${newKey(node)} -subj /O=system:nodes/CN=${user} -addext subjectAltName=${names}`,
+  );
+  const { server, tls } = parseKubeconfig(await certificateKubeconfig(user, 'system:nodes'));
+  await new KubeClient(server, tls).call('POST', '/apis/certificates.k8s.io/v1/certificatesigningrequests', {
+    metadata: { generateName: 'csr-' },
+    spec: {
+      request: Buffer.from(stdout).toString('base64'),
+      signerName: 'kubernetes.io/kubelet-serving',
+      usages: ['digital signature', 'server auth'],
+    },
+  });
+}
+
 describeClusterContract((): Stage => {
   const { admin, kubeconfig, caCertHash } = testbed;
   return {
     kubeconfig,
     acceptsToken,
+    requestCertificate,
     identity: async () => (await admin.call('GET', '/api/v1/namespaces/kube-system')).metadata.uid,
     caCertHash: () => caCertHash,
     async tokenExpiry(id) {
@@ -60,15 +90,6 @@ describeClusterContract((): Stage => {
 });
 
 describe('logins', () => {
-  async function certificateKubeconfig(name: string, group: string): Promise<string> {
-    const key = `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key`;
-    const signing = '-CA ca.crt -CAkey pki/ca.key -addext basicConstraints=critical,CA:FALSE';
-    const args = `req -x509 ${key} ${signing} -subj /O=${group}/CN=${name} -out ${name}.crt`.split(' ');
-    await run('openssl', args, { cwd: testbed.directory });
-    const written = kubeconfigFor(testbed, { 'client-certificate': `${name}.crt`, 'client-key': `${name}.key` });
-    return inlineKubeconfig(written, { readFile: (path) => readFile(join(testbed.directory, path)) });
-  }
-
   it('logs in with a client certificate that was inlined from files', async () => {
     const cluster = connect(await certificateKubeconfig('operator', 'system:masters'));
 

@@ -171,7 +171,7 @@ describe('the startup taint', () => {
       return void stop();
     });
 
-    await pools.applyAndSettle();
+    await pools.applyAndSettle({ node: { ignoreTaints: [theirs.key] } });
 
     expect(only(cluster.ledger.nodes).taints).toEqual([theirs]);
   });
@@ -191,7 +191,7 @@ describe('matching a node', () => {
 
     await pools.applyAndSettle();
 
-    expect(only(cluster.ledger.nodes)).toMatchObject({ providerId: undefined, untaintedAt: expect.any(Number) });
+    expect(only(cluster.ledger.nodes)).toMatchObject({ untaintedAt: expect.any(Number) });
   });
 
   it.each([

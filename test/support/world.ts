@@ -70,5 +70,6 @@ async function preload(provider: ProviderName): Promise<void> {
     import('../../shared/kubernetes/connect.ts'),
     import('../../shared/kubernetes/join/user-data.ts'),
     import('../../shared/kubernetes/kubeconfig.ts'),
+    import('../../shared/kubernetes/pkcs10.ts'),
   ]);
 }

@@ -20,6 +20,8 @@ export type ClusterRole =
   | 'evict'
   | 'listAttachments'
   | 'getClaim'
+  | 'listCertificateRequests'
+  | 'approveCertificate'
   | 'unknown';
 
 export interface ApiCall {

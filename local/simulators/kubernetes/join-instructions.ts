@@ -13,6 +13,8 @@ export interface JoinInstructions {
   readonly nodeName: string | undefined;
   readonly taints: readonly NodeTaint[];
   readonly labels: Readonly<Record<string, string>>;
+  /** The kubelet's flags, by name. */
+  readonly flags: Readonly<Record<string, string>>;
   /** The `host:port` to join. Unknown for other installers. */
   readonly endpoint?: string | undefined;
   /** What kubeadm pins. */
@@ -74,6 +76,7 @@ function fromKubeadm({ discovery, nodeRegistration }: z.infer<typeof kubeadmSche
     nodeName: flag('hostname-override') ?? nodeRegistration.name,
     taints: taintsFlag === undefined ? nodeRegistration.taints : parseTaints(taintsFlag),
     labels: parseLabels(flag('node-labels') ?? ''),
+    flags: Object.fromEntries(nodeRegistration.kubeletExtraArgs.map(({ name, value }) => [name, value])),
   };
 }
 
@@ -81,11 +84,7 @@ function fromKubeadm({ discovery, nodeRegistration }: z.infer<typeof kubeadmSche
 function fromAgent(installer: 'k3s' | 'rke2', { files }: Boot): JoinInstructions {
   const settings = agentSettings(`/etc/rancher/${installer}/config.yaml`, files);
   const setting = (key: string): string | undefined => settings.get(key)?.join(',');
-  const flag = (name: string): string | undefined =>
-    settings
-      .get('kubelet-arg')
-      ?.findLast((arg) => arg.startsWith(`${name}=`))
-      ?.slice(name.length + 1);
+  const flags = parseFlags(settings.get('kubelet-arg') ?? []);
   const [, caFileHash, token] = /^(?:K10([0-9a-f]{64})::)?(.+)$/.exec(setting('token') ?? '') ?? [];
   const endpoint = /^https:\/\/([^/]+)/.exec(setting('server') ?? '')?.[1];
   return {
@@ -93,9 +92,11 @@ function fromAgent(installer: 'k3s' | 'rke2', { files }: Boot): JoinInstructions
     endpoint,
     token: endpoint && token,
     caFileHash,
-    nodeName: flag('hostname-override') ?? setting('node-name'),
-    taints: parseTaints(flag('register-with-taints') ?? setting('node-taint') ?? ''),
-    labels: parseLabels(flag('node-labels') ?? setting('node-label') ?? ''),
+    nodeName: flags['hostname-override'] ?? setting('node-name'),
+    taints: parseTaints(flags['register-with-taints'] ?? setting('node-taint') ?? ''),
+    labels: parseLabels(flags['node-labels'] ?? setting('node-label') ?? ''),
+    // The agent waits for the cloud controller that its server runs.
+    flags: { 'cloud-provider': 'external', ...flags },
   };
 }
 
@@ -123,7 +124,12 @@ function fromFreeText(text: string): JoinInstructions {
     nodeName: flag('hostname-override|node-name'),
     taints: text.includes(`${STARTUP_TAINT.key}:${STARTUP_TAINT.effect}`) ? [STARTUP_TAINT, ...others] : others,
     labels: parseLabels(flag('node-labels?') ?? ''),
+    flags: parseFlags(text.match(/(?<=--)[a-z-]+=[^\s"']+/g) ?? []),
   };
+}
+
+function parseFlags(args: readonly string[]): Record<string, string> {
+  return Object.fromEntries(args.map((arg) => arg.split(/=(.*)/s, 2)));
 }
 
 function parseTaints(list: string): NodeTaint[] {

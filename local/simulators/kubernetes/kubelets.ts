@@ -1,9 +1,10 @@
 import { STARTUP_TAINT } from '../../../shared/domain/node.ts';
 import { isVm, type LedgerEntry, type LedgerVm } from '../ledger.ts';
 import type { SimulatedCloud } from '../simulated-cloud.ts';
+import { initializeNode, UNINITIALIZED } from './cloud-controller.ts';
 import type { GuestImage } from './guest-boot.ts';
 import { type JoinInstructions, obstacleTo, readJoinInstructions } from './join-instructions.ts';
-import { after, isReady, type LedgerNode } from './ledger.ts';
+import { after, isReady, type LedgerNode, type NodeTaint } from './ledger.ts';
 import type { ClusterSimulator } from './simulator.ts';
 
 export interface KubeletSettings {
@@ -17,9 +18,11 @@ export interface KubeletSettings {
   needsToken: boolean;
   /** `address` names a node as EC2 does: `ip-10-0-0-5.ec2.internal`. */
   nodeName: 'userData' | 'address';
-  /** From the registration until the node has its provider id; `Infinity` for never. */
+  /** From the registration until the cluster gives the node its provider id; `Infinity` if it has no cloud controller. */
   providerIdSeconds: number;
   omitsStartupTaint: boolean;
+  /** Taints that each new Node has, and that nobody removes. */
+  keptTaints: readonly NodeTaint[];
   /** From the kubelet's start until the node is Ready; `Infinity` for never. */
   readySeconds: number;
 }
@@ -32,6 +35,7 @@ const DEFAULT_SETTINGS: KubeletSettings = {
   needsToken: true,
   nodeName: 'userData',
   providerIdSeconds: 0,
+  keptTaints: [],
   omitsStartupTaint: false,
   readySeconds: 5,
 };
@@ -39,6 +43,8 @@ const DEFAULT_SETTINGS: KubeletSettings = {
 export interface Kubelets {
   /** May be changed at any time. */
   readonly settings: KubeletSettings;
+  /** Nodes that register from now on have this `NoSchedule` taint, and nobody removes it. */
+  keepTaint(key: string): void;
 }
 
 /** Runs a kubelet on each VM that the cloud makes from now on. */
@@ -55,7 +61,12 @@ export function runKubelets(
     kubelets.set(entry, kubelet);
     kubelet.followVm();
   });
-  return { settings };
+  return {
+    settings,
+    keepTaint(key) {
+      settings.keptTaints = [...settings.keptTaints, { key, effect: 'NoSchedule' }];
+    },
+  };
 }
 
 class Kubelet {
@@ -106,17 +117,30 @@ class Kubelet {
     this.#whileOn(this.#settings.readySeconds, () => this.#report('True'));
   }
 
-  #register(name: string, { labels, taints }: JoinInstructions): LedgerNode {
-    const { omitsStartupTaint, providerIdSeconds } = this.#settings;
-    const { id: vmId, providerId } = this.#vm;
+  #register(name: string, { installer, labels, taints, flags }: JoinInstructions): LedgerNode {
+    const { omitsStartupTaint, keptTaints, providerIdSeconds } = this.#settings;
+    const awaitsController = flags['cloud-provider'] === 'external';
+    // k3s and RKE2 bring a cloud controller that knows no cloud.
+    const providerId = installer === 'k3s' || installer === 'rke2' ? `${installer}://${name}` : this.#vm.providerId;
     const node = this.#cluster.registerNode({
+      providerId: providerIdSeconds === 0 && !awaitsController ? providerId : undefined,
       name,
-      vmId,
+      vmId: this.#vm.id,
       labels,
-      taints: taints.filter(({ key }) => !omitsStartupTaint || key !== STARTUP_TAINT.key),
-      providerId: providerIdSeconds === 0 ? providerId : undefined,
+      maxPods: Number(flags['max-pods'] ?? 110),
+      taints: [
+        ...taints.filter(({ key }) => !omitsStartupTaint || key !== STARTUP_TAINT.key),
+        ...(awaitsController ? [UNINITIALIZED] : []),
+        ...keptTaints,
+      ],
     });
-    if (!node.providerId) after(providerIdSeconds, () => this.#cluster.ledger.nodeStore.update(node, { providerId }));
+
+    if (!node.providerId) {
+      after(providerIdSeconds, () => initializeNode(this.#cluster, node, { providerId, awaitsController }));
+    }
+    if (flags['rotate-server-certificates'] === 'true') {
+      this.#cluster.requestCertificate({ node: name, altNames: [name, ...this.#vm.addresses] });
+    }
     return node;
   }
 

@@ -32,6 +32,8 @@ export interface LedgerNode extends Entry {
   taints: readonly NodeTaint[];
   conditions: Record<string, { readonly status: ConditionStatus; readonly changedAt: number }>;
   cordoned: boolean;
+  /** What its kubelet reports as `status.allocatable.pods`. */
+  maxPods: number;
   /** When it lost the startup taint; never, if it registered without. */
   untaintedAt?: number;
   cordonedAt?: number;
@@ -79,6 +81,17 @@ export interface LedgerPod extends Entry {
   stoppedAt?: number;
 }
 
+/** A CertificateSigningRequest for a kubelet's serving certificate. */
+export interface LedgerCertificateRequest extends Entry {
+  readonly kind: 'certificateRequest';
+  /** Who sent it, as the API server knows them. */
+  readonly username: string;
+  readonly commonName: string;
+  /** The host names and addresses that it asks for. */
+  readonly altNames: readonly string[];
+  approvedAt?: number;
+}
+
 export interface Eviction {
   /** `namespace/name` */
   readonly pod: string;
@@ -88,7 +101,7 @@ export interface Eviction {
   readonly refusedBy: readonly string[];
 }
 
-export type ClusterEntry = LedgerNode | LedgerToken | LedgerPod;
+export type ClusterEntry = LedgerNode | LedgerToken | LedgerPod | LedgerCertificateRequest;
 
 type Draft<Kind extends ClusterEntry> = Omit<Kind, 'uid' | 'createdAt' | 'resourceVersion'>;
 
@@ -138,9 +151,16 @@ export class ClusterLedger extends EventEmitter {
   readonly nodeStore = new Collection<LedgerNode>((entry) => this.#record(entry));
   readonly tokenStore = new Collection<LedgerToken>((entry) => this.#record(entry));
   readonly podStore = new Collection<LedgerPod>((entry) => this.#record(entry));
+  readonly certificateRequestStore = new Collection<LedgerCertificateRequest>((entry) => this.#record(entry));
   readonly evictions: Eviction[] = [];
   readonly refusedJoins: { readonly vmId: string; readonly at: number; readonly reason: string }[] = [];
   resourceVersion = 0;
+
+  constructor() {
+    super();
+    // A controller waits on each Node that it cannot yet initialize.
+    this.setMaxListeners(0);
+  }
 
   get nodes(): LedgerNode[] {
     return this.nodeStore.all;
@@ -164,6 +184,10 @@ export class ClusterLedger extends EventEmitter {
 
   get podsEverCreated(): LedgerPod[] {
     return this.podStore.everCreated;
+  }
+
+  get certificateRequests(): LedgerCertificateRequest[] {
+    return this.certificateRequestStore.all;
   }
 
   node(name: string): LedgerNode | undefined {

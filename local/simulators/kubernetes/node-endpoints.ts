@@ -31,7 +31,10 @@ const taintSchema = z.object({
 
 const patchSchema = z.object({
   metadata: guardSchema.extend({ labels: mapPatchSchema, annotations: mapPatchSchema }).prefault({}),
-  spec: z.object({ unschedulable: z.boolean().optional(), taints: z.array(taintSchema).optional() }).default({}),
+  spec: z
+    .object({ providerID: z.string(), unschedulable: z.boolean(), taints: z.array(taintSchema) })
+    .partial()
+    .default({}),
 });
 
 export const NODE_ENDPOINTS: Endpoint[] = [
@@ -71,16 +74,24 @@ function patchNode(node: LedgerNode, { ledger, body }: ApiCall): HttpResponse {
   const conflict = conflictWith(node, metadata);
   if (conflict) return conflict;
 
-  const { taints = node.taints, unschedulable: cordoned = node.cordoned } = spec;
+  const {
+    taints = node.taints,
+    unschedulable: cordoned = node.cordoned,
+    providerID: providerId = node.providerId,
+  } = spec;
   const labels = mergeMap(node.labels, metadata.labels);
   const invalid = (problem: string): HttpResponse =>
     failure(422, 'Invalid', `Node "${node.name}" is invalid: ${problem}`);
   if (!Object.values(labels).every((value) => LABEL_VALUE.test(value))) return invalid('a label has a bad value');
+  if (node.providerId && providerId !== node.providerId) {
+    return invalid('spec.providerID: Forbidden: node updates may not change providerID except from "" to valid');
+  }
   if (new Set(taints.map(({ key, effect }) => `${key}:${effect}`)).size < taints.length) {
     return invalid('taints must be unique by key and effect pair');
   }
 
   ledger.nodeStore.update(node, {
+    providerId,
     labels,
     annotations: mergeMap(node.annotations, metadata.annotations),
     taints: taints.map(({ value, ...taint }) => (value ? { ...taint, value } : taint)),
@@ -110,6 +121,6 @@ function render(node: LedgerNode): object {
   return {
     metadata: { ...metadataOf(node), labels: unlessEmpty(node.labels), annotations: unlessEmpty(node.annotations) },
     spec: { providerID: node.providerId, unschedulable: node.cordoned || undefined, taints: unlessEmpty(node.taints) },
-    status: { conditions: unlessEmpty(conditions) },
+    status: { conditions: unlessEmpty(conditions), allocatable: { pods: String(node.maxPods) } },
   };
 }

@@ -1,10 +1,19 @@
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import type { HttpRequest, HttpResponse } from '../../../shared/http/transport.ts';
+import { randomHex } from '../simulated-cloud.ts';
 import { type Route, type ServerSettings, SimulatedServer } from '../simulated-server.ts';
+import { CERTIFICATE_ENDPOINTS } from './certificate-endpoints.ts';
 import { CA_DATA, CLUSTER_ENDPOINTS } from './cluster-endpoints.ts';
 import { type ClusterRole, type Endpoint, failure } from './endpoint.ts';
-import { ClusterLedger, type ConditionStatus, type LedgerNode, type LedgerPod, type NodeTaint } from './ledger.ts';
+import {
+  ClusterLedger,
+  type ConditionStatus,
+  type LedgerCertificateRequest,
+  type LedgerNode,
+  type LedgerPod,
+  type NodeTaint,
+} from './ledger.ts';
 import { NODE_ENDPOINTS } from './node-endpoints.ts';
 import { POD_ENDPOINTS } from './pod-endpoints.ts';
 import { acceptsToken, TOKEN_ENDPOINTS } from './token-endpoints.ts';
@@ -29,7 +38,13 @@ const DEFAULT_SETTINGS: ClusterSettings = {
   detachSeconds: 5,
 };
 
-const ENDPOINTS = [...NODE_ENDPOINTS, ...TOKEN_ENDPOINTS, ...POD_ENDPOINTS, ...CLUSTER_ENDPOINTS];
+const ENDPOINTS = [
+  ...NODE_ENDPOINTS,
+  ...TOKEN_ENDPOINTS,
+  ...POD_ENDPOINTS,
+  ...CERTIFICATE_ENDPOINTS,
+  ...CLUSTER_ENDPOINTS,
+];
 const TOKEN = 'simulated-service-account-token';
 const TOKEN_ELSEWHERE = 'simulated-token-for-another-cluster';
 const NOT_READY_TAINTS = { False: 'node.kubernetes.io/not-ready', Unknown: 'node.kubernetes.io/unreachable' };
@@ -48,7 +63,11 @@ const REASONS: Record<number, string> = {
 };
 
 export type NodeRequest = { readonly name: string; readonly ready?: ConditionStatus } & Partial<
-  Pick<LedgerNode, 'providerId' | 'labels' | 'taints' | 'vmId'>
+  Pick<LedgerNode, 'providerId' | 'labels' | 'taints' | 'vmId' | 'maxPods'>
+>;
+
+export type CertificateRequest = { readonly node: string; readonly altNames: readonly string[] } & Partial<
+  Pick<LedgerCertificateRequest, 'username' | 'commonName'>
 >;
 
 /** A Kubernetes API server, with as much of its controllers as joining and draining meet. */
@@ -82,7 +101,15 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
   }
 
   /** Adds a Node as a kubelet does, by default not yet Ready. */
-  registerNode({ name, providerId, labels, taints = [], vmId, ready = 'False' }: NodeRequest): LedgerNode {
+  registerNode({
+    name,
+    providerId,
+    labels,
+    taints = [],
+    vmId,
+    maxPods = 110,
+    ready = 'False',
+  }: NodeRequest): LedgerNode {
     return this.ledger.nodeStore.add({
       kind: 'node',
       name,
@@ -95,6 +122,7 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
       taints: withReadiness(taints, ready),
       conditions: { Ready: { status: ready, changedAt: Date.now() } },
       cordoned: false,
+      maxPods,
     });
   }
 
@@ -119,6 +147,19 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
     const node = this.#node(name);
     const others = node.taints.filter(({ key, effect }) => key !== taint.key || effect !== taint.effect);
     this.ledger.nodeStore.update(node, { taints: [...others, taint] });
+  }
+
+  removeTaint(name: string, key: string): void {
+    const node = this.#node(name);
+    this.ledger.nodeStore.update(node, { taints: node.taints.filter((taint) => taint.key !== key) });
+  }
+
+  /** Asks for a serving certificate, by default as the kubelet of `node` would. */
+  requestCertificate({ node, ...request }: CertificateRequest): LedgerCertificateRequest {
+    const user = `system:node:${node}`;
+    const name = `csr-${randomHex(8)}`;
+    const fields = { name, username: user, commonName: user, ...request };
+    return this.ledger.certificateRequestStore.add({ kind: 'certificateRequest', ...fields });
   }
 
   /** Deletes a Node as someone else would. */

@@ -224,5 +224,5 @@ function graceFor(terminationSeconds: number): number {
 
 function takesPods(node: LedgerNode): boolean {
   const isTainted = node.taints.some(({ effect }) => effect !== 'PreferNoSchedule');
-  return node.deletedAt === undefined && isReady(node) && !node.cordoned && !isTainted;
+  return node.deletedAt === undefined && isReady(node) && !node.cordoned && !isTainted && node.maxPods > 0;
 }

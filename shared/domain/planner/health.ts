@@ -1,6 +1,6 @@
 import type { Machine } from '../machine.ts';
-import type { ClusterNode } from '../node.ts';
 import type { Pool } from '../pool.ts';
+import type { Obstacle } from '../usability.ts';
 import type { VmState } from '../vm.ts';
 import { isRepairPaused } from './failures.ts';
 import { isBlind } from './fleet.ts';
@@ -9,7 +9,7 @@ export interface Examination {
   /** Undefined when the cloud answers, and it is not yet this VM's turn to be read. */
   readonly vm: VmState | undefined;
   /** Undefined for a pool of plain VMs. */
-  readonly node: ClusterNode | 'missing' | undefined;
+  readonly node: { readonly obstacle: Obstacle | undefined } | 'missing' | undefined;
 }
 
 type Sickness = Machine['sickness'];
@@ -24,10 +24,11 @@ export function assessHealth(
   examinations: ReadonlyMap<string, Examination>,
   now: number,
 ): Machine[] {
-  const assessed = active.map((machine) => ({
-    ...machine,
-    sickness: sicknessOf(machine, examinations.get(machine.name), now),
-  }));
+  const assessed = active.map((machine) => {
+    const examination = examinations.get(machine.name);
+    const obstacle = typeof examination?.node === 'object' ? examination.node.obstacle : machine.obstacle;
+    return { ...machine, obstacle, sickness: sicknessOf(machine, examination, now) };
+  });
   const timersRestart =
     pool.settings.paused || isBlind(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
   return timersRestart
@@ -74,5 +75,5 @@ function vmProblem(vm: VmState): string | undefined {
 
 function nodeProblem(node: Examination['node']): string | undefined {
   if (node === 'missing') return 'its node has gone from the cluster';
-  return node?.problems.length ? `node ${node.name}: ${node.problems.join(', ')}` : undefined;
+  return node?.obstacle?.reason === 'Unhealthy' ? node.obstacle.message : undefined;
 }

@@ -1,4 +1,4 @@
-import { isReady } from '../machine.ts';
+import { isAvailable } from '../machine.ts';
 import type { Pool } from '../pool.ts';
 import { shareOf } from '../share.ts';
 import { activeIn, fleetOf, isBlind, targetSize } from './fleet.ts';
@@ -15,7 +15,7 @@ export function rolloutLimits({ settings: { rollout, replicas } }: Pool): { surg
 export const removeSurplus: RemovalRule = (pool, machines, now) => {
   const fleet = fleetOf(pool, machines, now);
   // In mid-rollout a mark must not cost a ready machine while an unready one stays.
-  const heedMarks = fleet.outdated.length === 0 || fleet.current.every(isReady);
+  const heedMarks = fleet.outdated.length === 0 || fleet.current.every(isAvailable);
   const candidates = fleet.current.filter(({ scaleDown }) => scaleDown !== 'protected');
   return chooseToRemove(candidates, fleet.current.length - targetSize(pool, fleet), {
     among: fleet.current,
@@ -35,15 +35,15 @@ export const removeOutdated: RemovalRule = (pool, machines, now) => {
   const fleet = fleetOf(pool, machines, now);
   const canReplace = pool.revision.isResolved && !isBlind(pool);
   const mustStay = Math.max(0, targetSize(pool, fleet) - (canReplace ? rolloutLimits(pool).unavailable : 0));
-  const spare = fleet.outdated.length + fleet.current.filter(isReady).length - mustStay;
+  const spare = fleet.outdated.length + fleet.current.filter(isAvailable).length - mustStay;
 
   // Unready ones go before any ready one, whatever their marks, or the ready count would fall too far.
   const among = activeIn(fleet);
   const unready = chooseToRemove(
-    fleet.outdated.filter((machine) => !isReady(machine)),
+    fleet.outdated.filter((machine) => !isAvailable(machine)),
     spare,
     { among },
   );
-  const ready = chooseToRemove(fleet.outdated.filter(isReady), spare - unready.length, { among });
+  const ready = chooseToRemove(fleet.outdated.filter(isAvailable), spare - unready.length, { among });
   return [...unready, ...ready].map((machine) => ({ machine, removal: { reason: 'outdated' } }));
 };

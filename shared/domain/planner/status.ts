@@ -1,12 +1,15 @@
 import type { PoolStatus } from '../api/views.ts';
-import { formatDuration } from '../duration.ts';
+import { formatDuration, SECOND } from '../duration.ts';
 import { isStep } from '../lifecycle.ts';
-import { isReady, type Machine, nextFor, phaseOf } from '../machine.ts';
+import { isBeingMade, isReady, type Machine, nextFor, phaseOf } from '../machine.ts';
 import { STARTUP_TAINT } from '../node.ts';
 import { type Condition, type Pool, withDecisions } from '../pool.ts';
 import { countUnfit, isRepairPaused } from './failures.ts';
 import { activeIn, type Fleet, fleetOf, targetSize } from './fleet.ts';
 import { isRefused, setbacksOf } from './setbacks.ts';
+
+/** Every new node takes no pods for a moment, while its network plugin and its cloud controller catch up. */
+const USUAL_OBSTACLE_MS = 30 * SECOND;
 
 /** Computed from the records on each request, so it always refers to the newest spec. */
 export function statusOf(pool: Pool, records: readonly Machine[], now: number): PoolStatus {
@@ -45,6 +48,7 @@ const CONDITIONS: readonly ((situation: Situation) => Condition | undefined)[] =
   backingOff,
   (situation) => machineErrors(situation, 'cloud', 'MachinesFailing'),
   (situation) => machineErrors(situation, 'cluster', 'ClusterUnreachable'),
+  nodeNotUsable,
   rollingOut,
   repairPaused,
   scaleDownBlocked,
@@ -93,15 +97,28 @@ function machineErrors({ machines }: Situation, from: 'cloud' | 'cluster', type:
   );
 }
 
+function nodeNotUsable({ fleet, now }: Situation): Condition | undefined {
+  const waiting = activeIn(fleet).filter(
+    (machine) => isBeingMade(machine) && machine.obstacle && now - (machine.node?.seenAt ?? 0) >= USUAL_OBSTACLE_MS,
+  );
+  const obstacle = waiting[0]?.obstacle;
+  return (
+    obstacle && { type: 'NodeNotUsable', reason: obstacle.reason, message: `${subject(waiting)}: ${obstacle.message}` }
+  );
+}
+
 function rollingOut(situation: Situation): Condition | undefined {
   const { pool, fleet } = situation;
   if (pool.deletion || fleet.outdated.length === 0) return undefined;
   const { number } = pool.revision;
   const failing = fleet.current.find(({ backOff }) => backOff)?.lastError;
+  const isIdle = fleet.leaving.length === 0 && !fleet.current.some(isBeingMade);
   const cause =
     pool.notices.find(({ type }) => type === 'TemplateUnresolved') ??
     backingOff(situation) ??
-    (failing && { reason: failing.kind, message: failing.message });
+    (failing && { reason: failing.kind, message: failing.message }) ??
+    nodeNotUsable(situation) ??
+    (isIdle ? fleet.current.find(({ obstacle }) => obstacle)?.obstacle : undefined);
 
   if (!cause) {
     const message = `${subject(fleet.outdated)} still to be replaced by revision ${number}.`;

@@ -19,6 +19,7 @@ export const provider: Provider<Ec2Types> = {
     maxUserDataBytes: 16_384,
     resourceKinds: ['vm'],
     listsStatus: true,
+    controllerNeedsProviderId: true,
     zoneFields: ['zone', 'subnet'],
     sizeFields: ['instanceType', 'spot'],
     fixedAddressVersions: [4, 6],

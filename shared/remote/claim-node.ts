@@ -1,0 +1,32 @@
+import type { Blueprint } from '../domain/blueprint.ts';
+import type { Machine } from '../domain/machine.ts';
+import { type ClusterNode, MACHINE_LABEL, NO_NODE_SETTINGS, UNINITIALIZED_TAINT } from '../domain/node.ts';
+import type { Pool } from '../domain/pool.ts';
+import type { Cluster } from '../kubernetes/cluster.ts';
+import { loadProvider } from '../providers/registry.ts';
+
+interface Owner {
+  readonly pool: Pool;
+  readonly machine: Machine;
+  readonly blueprint: Blueprint;
+}
+
+/** Gives a machine's node its labels, taints and provider id, and lifts the startup taint. Undefined if it has gone. */
+export async function claimNode(
+  cluster: Cluster,
+  node: ClusterNode,
+  { pool, machine, blueprint }: Owner,
+): Promise<ClusterNode | undefined> {
+  const { traits } = await loadProvider(blueprint.template.provider);
+  // The id can be set only once, so a cloud controller that is on its way gets to spell it.
+  const isLeftToController =
+    !traits.controllerNeedsProviderId && node.taints.some(({ key }) => key === UNINITIALIZED_TAINT);
+  const identity = {
+    pool: pool.settings.name,
+    machine: machine.name,
+    providerId: isLeftToController ? undefined : machine.providerId,
+  };
+  // A kubelet registers with what it was first given, however often. On a claimed node the same key is someone else's.
+  const registeredWith = node.labels[MACHINE_LABEL] ? undefined : machine.registersWith;
+  return cluster.configureNode(node, identity, pool.settings.node ?? NO_NODE_SETTINGS, registeredWith);
+}

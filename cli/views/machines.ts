@@ -90,6 +90,7 @@ function causesOf(machine: MachineView): Record<string, Span | undefined> {
     'Removed as': machine.removalReason,
     'Kept until': machine.keptUntil && moment(machine.keptUntil),
     Console: machine.execution?.consoleUrl,
+    'Failed in': machine.failedExecution?.consoleUrl,
   };
 }
 

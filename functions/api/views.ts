@@ -53,7 +53,8 @@ export function machineView(platform: Platform, pool: Pool, machine: Machine): M
     scaleDown: machine.scaleDown,
     removalReason: removal?.reason,
     keptUntil: removal?.keepUntil ? timestamp(removal.keepUntil) : undefined,
-    execution: executionOf(platform, machine),
+    execution: executionOf(platform, name, machine.run),
+    failedExecution: machine.failure?.run ? executionOf(platform, name, machine.failure.run) : undefined,
     timeline: machine.timeline.map(([phase, at]) => ({ phase, at: timestamp(at) })),
   };
 }
@@ -72,10 +73,7 @@ function nextTryOf(machine: Machine): string | undefined {
   return isStep(nextFor(machine)) && waitMs >= SECOND ? `Next try in ${formatDuration(waitMs)}` : undefined;
 }
 
-/** The execution at work or, once a failed machine is at rest, the one that tells why it failed. */
-function executionOf(platform: Platform, machine: Machine): MachineView['execution'] {
-  const { name, failure } = machine;
-  const run = isStep(nextFor(machine)) ? machine.run : (failure?.run ?? machine.run);
+function executionOf(platform: Platform, name: string, run: number): MachineView['execution'] {
   const arn = `${platform.env('STATE_MACHINE_ARN').replace(':stateMachine:', ':execution:')}:${executionName(name, run)}`;
   const [, partition = '', , region] = arn.split(':');
   const host = CONSOLE_HOSTS[partition];

@@ -29,8 +29,8 @@ export async function giveUpClaim(context: StepContext): Promise<StepResult> {
   const { claim, name } = context.machine;
   if (claim?.state === 'taken') await context.store.claims.avoid(claim, name, Date.now() + AVOID_MS);
   else if (claim?.state === 'lapsed') await context.store.claims.release(claim, name);
-  else return proceed('The address is in use after all');
+  else return proceed('Keeping the address, because another invocation has sent a create with it');
 
   await context.save((machine) => (machine.claim?.token === claim.token ? { claim: undefined } : undefined));
-  return proceed(`Gave up ${claim.address}`);
+  return proceed(`Released the address ${claim.address}`);
 }

@@ -37,15 +37,18 @@ async function settle(context: StepContext, intent: Intent): Promise<StepResult>
   if (queued) return queued;
 
   const finding = await lookForIntended(context, intent, cloud, scope);
-  if (finding === 'adopted') return proceed('Found what an unanswered create had made');
+  if (finding === 'adopted') return proceed('The create that got no reply had succeeded');
   if (mayRepeat) return send(context, cloud, scope, finding === 'not-yet' ? intent : undefined);
 
   if (finding === 'absent') {
-    const message = 'a create got no answer and nothing has appeared, so the name is retired';
-    await retire(context, intent, { failure: { kind: 'OutcomeUnknown', message, at: Date.now() } });
+    const cause = context.machine.lastError?.message ?? 'no reply was recorded';
+    const message = `the cloud never confirmed a create, and nothing has appeared under the machine's name. Last error: ${cause}`;
+    await retire(context, intent, {
+      failure: { kind: 'OutcomeUnknown', message, at: Date.now(), run: context.payload.run },
+    });
     return proceed(message);
   }
-  const progress = 'Looking for what an unanswered create may have made';
+  const progress = 'Checking whether a create that got no reply has succeeded';
   await context.save({ progress });
   const untilHorizon = (intent.horizonAt - Date.now()) / SECOND;
   return waitSeconds(
@@ -62,7 +65,7 @@ async function send(
 ): Promise<StepResult> {
   const before = context.machine;
   const { userData, launch } = await prepareLaunch(context);
-  if (!isSameRequest(before, context.machine)) return queueSeconds(1, 'Another invocation is creating');
+  if (!isSameRequest(before, context.machine)) return queueSeconds(1, 'Another invocation is sending the create');
   if (!(await holdClaim(context))) return giveUpClaim(context);
 
   const { claim } = context.machine;
@@ -70,14 +73,18 @@ async function send(
   const request = { cloud, scope, userData, alongside, inDoubt };
   const mayBeForgotten = predatesRestore(context.pool, context.machine) && !context.machine.intent;
   if (mayBeForgotten && (await adoptForgotten(context, request)))
-    return proceed('Found what was made after the backup');
+    return proceed('The cloud already has this resource, which was made after the backup');
   try {
     const move = await createUnderIntent(context, request);
-    if (!move) return queueSeconds(1, 'Another invocation is creating');
-    if (!move.done) return move.waitingFor ? waitSeconds(2, move.waitingFor) : proceed('Made a part of the machine');
+    if (!move) return queueSeconds(1, 'Another invocation is sending the create');
+    if (!move.done)
+      return move.waitingFor
+        ? waitSeconds(2, move.waitingFor)
+        : proceed('Created a resource that the VM needs, such as its network port');
     return waitSeconds(await bootWaitSeconds(context), 'The cloud has accepted the VM');
   } catch (error) {
-    if (error instanceof AddressTakenError && !inDoubt) return waitSeconds(1, `${error.message}; taking another`);
+    if (error instanceof AddressTakenError && !inDoubt)
+      return waitSeconds(1, `The ${error.message}, so the machine will get another`);
     if (error instanceof StalePinError) await askToResolveAgain(context, error.pinKey);
     throw error;
   }

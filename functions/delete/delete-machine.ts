@@ -31,7 +31,7 @@ async function awaitOpenCreate(context: StepContext, intent: NonNullable<Machine
   const scope = await context.scopeIn(cloud);
   const finding = await lookForIntended(context, intent, cloud, scope);
   if (finding === 'absent') await retire(context, intent);
-  if (finding !== 'not-yet') return proceed('The create that was in flight is accounted for');
+  if (finding !== 'not-yet') return proceed('The outcome of the last create is known, so the deletion can begin');
 
   const progress = 'Waiting for the outcome of a create that was in flight';
   await context.save({ progress });
@@ -55,7 +55,7 @@ async function deleteVm(context: StepContext): Promise<StepResult | undefined> {
   );
 
   if (move.done) return undefined;
-  if (!move.waitingFor) return proceed('Deleting');
+  if (!move.waitingFor) return proceed("Deleting the machine's resources, one at a time");
   return waitSeconds(await deleteWaitSeconds(context), move.waitingFor);
 }
 
@@ -67,7 +67,7 @@ async function leaveCluster(context: StepContext): Promise<StepResult | undefine
     return await context.inCluster(async (cluster) => {
       await deleteToken(context, cluster);
       const node = vmGoneAt ? await findNode(context, cluster, vmGoneAt) : 'none';
-      if (node === 'unknown') return waitSeconds(2, 'Looking for a node to delete');
+      if (node === 'unknown') return waitSeconds(2, 'Checking whether the machine has a Node to delete');
       if (node !== 'none') await cluster.deleteNode(node);
       return undefined;
     });
@@ -96,5 +96,9 @@ async function finish(context: StepContext): Promise<StepResult> {
     lastError: undefined,
     backOff: undefined,
   });
-  return proceed(machine.removal?.release ? 'Let go of the VM' : 'Nothing is left');
+  return proceed(
+    machine.removal?.release
+      ? 'The VM keeps running, and is no longer managed'
+      : 'Everything that was made for the machine is deleted',
+  );
 }

@@ -1,5 +1,5 @@
 import { ExecutionAlreadyExists, type SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { isStep, type MachineMessage, messageFor } from '../../shared/domain/lifecycle.ts';
+import { isStep, type MachineMessage, machineMessageSchema, messageFor } from '../../shared/domain/lifecycle.ts';
 import { nextFor, withNewRun } from '../../shared/domain/machine.ts';
 import { executionName } from '../../shared/domain/names.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
@@ -29,11 +29,11 @@ export async function dispatch(services: DispatchServices, message: MachineMessa
 
 /** False if that run's execution has ended. */
 async function start({ platform, client }: DispatchServices, message: MachineMessage): Promise<boolean> {
-  const { format, pool, machine, run, next } = message;
   const command = new StartExecutionCommand({
     stateMachineArn: platform.env('STATE_MACHINE_ARN'),
-    name: executionName(machine, run),
-    input: JSON.stringify({ format, pool, machine, run, next }),
+    name: executionName(message.machine, message.run),
+    // Parsing puts the fields in one order, whoever made the message.
+    input: JSON.stringify(machineMessageSchema.parse(message)),
   });
   try {
     await client.send(command);

@@ -19,6 +19,6 @@ export async function initializeMachine(context: StepContext): Promise<StepResul
     machine.initializedAt ? undefined : { ...context.learnt(move, machine), ...outcome },
   );
 
-  if (move.done || !move.waitingFor) return proceed(move.done ? 'The VM is initialized' : 'Initializing');
+  if (move.done || !move.waitingFor) return proceed(move.done ? 'The VM is initialized' : 'Initializing the VM');
   return waitSeconds(pollSeconds(Date.now() - (context.machine.provisionedAt ?? 0), undefined), move.waitingFor);
 }

@@ -5,7 +5,7 @@ import type { StepContext } from '../../shared/steps/context.ts';
 import { initialized } from '../../shared/steps/readiness.ts';
 import { proceed, reading, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
-import { bootWaitSeconds, waitWhileBooting } from '../../shared/steps/vm-watch.ts';
+import { bootWaitSeconds, provisioningStatus, waitWhileBooting } from '../../shared/steps/vm-watch.ts';
 
 /** Waits for the cloud to call the VM provisioned. Only a read by id moves the machine on. */
 export async function pollMachine(context: StepContext): Promise<StepResult> {
@@ -34,5 +34,5 @@ async function act(context: StepContext, cloud: Cloud, scope: MachineScope, vm: 
   if (vm.state === 'deleting' || (vm.state === 'absent' && !scope.mayBeHidden)) {
     await context.fail({ kind: 'Transient', message: 'the VM went away before it was provisioned' });
   }
-  return waitSeconds(await bootWaitSeconds(context), `Provisioning: ${waitingFor}`);
+  return waitSeconds(await bootWaitSeconds(context), provisioningStatus(waitingFor));
 }

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
-import { type Machine, withRemoval } from '../../shared/domain/machine.ts';
+import { type Machine, summaryOf, withRemoval } from '../../shared/domain/machine.ts';
 import { machinesOf, type Pool, type RemovalOrder } from '../../shared/domain/pool.ts';
 import { placementKey } from '../../shared/domain/template.ts';
 import { STARTS_PER_SECOND } from '../../shared/platform/queues.ts';
@@ -33,13 +33,14 @@ export async function carryOut(
   };
 
   if (pool.addition) {
-    const { variants } = await store.blueprints.get(pool.id, pool.addition.revision.blueprint);
+    const { variants, template } = await store.blueprints.get(pool.id, pool.addition.revision.blueprint);
     const missing = machinesOf(pool.id, pool.addition).filter(({ ordinal }) => !machines.has(ordinal));
     await writeAll(missing, async (machine) => {
       const needsAddress = variants[placementKey(machine.placement)]?.network !== undefined;
       const inserted = await store.machines.insert({
         ...machine,
         needsAddress,
+        summary: { ...summaryOf(machine), cloud: template.provider },
         entry: needsAddress ? 'reserve-ip' : 'create',
       });
       return inserted ?? store.machines.get(machine.name);

@@ -48,10 +48,12 @@ async function reserveForAll(context: StepContext, source: AddressSource): Promi
 
   await context.refresh();
   const { claim } = context.machine;
-  return claim ? proceed(`Claimed ${claim.address}`) : queueSeconds(2, 'The address on offer is still claimed');
+  return claim
+    ? proceed(`Reserved the address ${claim.address}`)
+    : queueSeconds(2, 'The address that was offered belongs to another machine');
 }
 
 function waitForHolder({ machine }: StepContext): StepResult {
   const waitedSeconds = (Date.now() - (machine.addressWantedAt ?? 0)) / SECOND;
-  return queueSeconds(waitedSeconds < 10 ? 1 : 2, "Waiting for the holder of the network's lock");
+  return queueSeconds(waitedSeconds < 10 ? 1 : 2, 'Waiting while another machine reserves addresses on this network');
 }

@@ -58,17 +58,38 @@ export function parseVersioned<Schema extends z.ZodType>(
 
 const formatSchema = z.object({ format: z.int() });
 
-/** Asks that a run of a machine has an execution. It is also that execution's input, so it holds no time. */
+/** Tells whoever opens an execution in the console which machine it is about. No step reads it. */
+export const machineSummarySchema = z
+  .object({
+    cloud: z.string(),
+    zone: z.string(),
+    revision: z.int(),
+    providerId: z.string(),
+    address: z.string(),
+    /** Why the machine is being removed. */
+    reason: z.string(),
+  })
+  .partial();
+export type MachineSummary = z.infer<typeof machineSummarySchema>;
+
+/** Asks that a run of a machine has an execution. It is also that execution's input, so it is the same each time. */
 export const machineMessageSchema = formatSchema.extend({
   pool: poolIdSchema,
   machine: machineNameSchema,
   run: z.int().positive(),
   next: stepSchema,
+  ...machineSummarySchema.shape,
 });
 export type MachineMessage = z.infer<typeof machineMessageSchema>;
 
-export function messageFor({ name, run, entry }: { name: string; run: number; entry: Step }): MachineMessage {
-  return { format: FORMAT_VERSION, pool: parseMachineName(name).poolId, machine: name, run, next: entry };
+export function messageFor(machine: {
+  name: string;
+  run: number;
+  entry: Step;
+  summary?: MachineSummary | undefined;
+}): MachineMessage {
+  const { name, run, entry, summary } = machine;
+  return { format: FORMAT_VERSION, pool: parseMachineName(name).poolId, machine: name, run, next: entry, ...summary };
 }
 
 /** What one state hands to the next. Losing it costs only time; the truth is in the machine's record. */

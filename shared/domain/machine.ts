@@ -1,6 +1,15 @@
 import * as z from 'zod';
 import { faultSchema } from './errors.ts';
-import { isStep, type Phase, phaseSchema, type Rest, type Step, stepSchema } from './lifecycle.ts';
+import {
+  isStep,
+  type MachineSummary,
+  machineSummarySchema,
+  type Phase,
+  phaseSchema,
+  type Rest,
+  type Step,
+  stepSchema,
+} from './lifecycle.ts';
 import { nodeSettingsSchema } from './node.ts';
 import { placementSchema } from './template.ts';
 import { obstacleSchema } from './usability.ts';
@@ -58,6 +67,8 @@ export const machineSchema = z.object({
   /** Names the one execution that may write, and the step at which it enters. */
   run: z.int(),
   entry: stepSchema,
+  /** The machine as that run found it. An execution can be started again only with the very same input. */
+  summary: machineSummarySchema.optional(),
   timeline: z.array(z.tuple([phaseSchema, time])),
   progress: z.string().optional(),
   lastError: faultSchema.extend({ at: time, from: z.enum(['cloud', 'cluster']) }).optional(),
@@ -181,7 +192,19 @@ export function withTimeline(machine: Machine, now: number): Machine {
 /** Hands the machine to a new execution; the old one can write no more. */
 export function withNewRun(machine: Machine): Machine {
   const next = nextFor(machine);
-  return isStep(next) ? { ...machine, run: machine.run + 1, entry: next } : machine;
+  return isStep(next) ? { ...machine, run: machine.run + 1, entry: next, summary: summaryOf(machine) } : machine;
+}
+
+export function summaryOf(machine: Machine): MachineSummary {
+  const { summary, placement, zone, revision, providerId, addresses, claim, removal } = machine;
+  return {
+    cloud: summary?.cloud,
+    zone: placement.zone ?? zone,
+    revision,
+    providerId,
+    address: addresses.find(({ type }) => type === 'InternalIP' || type === 'ExternalIP')?.address ?? claim?.address,
+    reason: removal?.reason,
+  };
 }
 
 /** Requests arrive late and twice, so one can only ever hasten an earlier one. */
@@ -192,7 +215,7 @@ export function withRemoval(machine: Machine, request: Removal): Machine {
     const isForRoom = request.reason === 'refused';
     // It has asked again since the pool gave up on it, and may have been given room.
     if (isForRoom && (machine.intent || machine.acceptedAt)) return machine;
-    const failure = isForRoom ? machine.lastError : machine.failure;
+    const failure = isForRoom ? machine.lastError && { ...machine.lastError, run: machine.run } : machine.failure;
     return withNewRun({ ...machine, removal: request, failure, backOff: undefined, progress: undefined });
   }
 

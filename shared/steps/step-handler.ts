@@ -1,7 +1,15 @@
 import { SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
-import { FORMAT_VERSION, isStep, type Payload, parseVersioned, payloadSchema, type Step } from '../domain/lifecycle.ts';
-import { isHeldByPause, nextFor } from '../domain/machine.ts';
+import {
+  FORMAT_VERSION,
+  isStep,
+  machineSummarySchema,
+  type Payload,
+  parseVersioned,
+  payloadSchema,
+  type Step,
+} from '../domain/lifecycle.ts';
+import { isHeldByPause, nextFor, summaryOf } from '../domain/machine.ts';
 import { deadlineOf, type Handler, lambda } from '../platform/lambda.ts';
 import type { Platform } from '../platform/platform.ts';
 import { createServices, type Services } from '../platform/services.ts';
@@ -50,6 +58,7 @@ export function stepHandler(platform: Platform, step: Step, logic: StepLogic): S
       pool,
       machine,
       run,
+      ...machineSummarySchema.parse(payload),
       rounds: payload.rounds + 1,
       spentMs: payload.spentMs,
     };
@@ -59,9 +68,9 @@ export function stepHandler(platform: Platform, step: Step, logic: StepLogic): S
 
 type Outcome = Pick<Payload, 'next' | 'status'> & Partial<Payload>;
 
-const SUPERSEDED: Outcome = { next: 'superseded', status: 'A later run owns the machine' };
+const SUPERSEDED: Outcome = { next: 'superseded', status: 'A later execution has taken the machine over' };
 
-const MOVED_ON = { status: 'Taking up where the machine stands' };
+const MOVED_ON = { status: 'Another invocation has already finished this step' };
 
 async function takeStep(
   services: Services,
@@ -93,7 +102,10 @@ async function attempt(context: StepContext, logic: StepLogic): Promise<{ result
   const { backOff, lastError } = context.machine;
   const backOffMs = (backOff?.until ?? 0) - Date.now();
   if (backOffMs >= SECOND) {
-    return { result: waitSeconds(backOffMs / SECOND, `Backing off: ${lastError?.message}`), missed: false };
+    return {
+      result: waitSeconds(backOffMs / SECOND, `Waiting to try again after an error: ${lastError?.message}`),
+      missed: false,
+    };
   }
   try {
     const result = await logic(context);
@@ -113,9 +125,10 @@ async function conclude(
 ): Promise<Outcome> {
   if (!ownership.holds(machine, payload)) return SUPERSEDED;
   const next = nextFor(machine);
-  if (isStep(next)) return { ...outcome, next };
+  if (isStep(next)) return { ...outcome, ...summaryOf(machine), next };
 
   await services.queues.notify(pool);
   const { failure } = machine;
-  return { next, status: next === 'failed' && failure ? `${failure.kind}: ${failure.message}` : outcome.status };
+  const status = next === 'failed' && failure ? `${failure.kind}: ${failure.message}` : outcome.status;
+  return { ...summaryOf(machine), next, status };
 }

@@ -39,7 +39,11 @@ export async function waitWhileBooting(context: StepContext): Promise<StepResult
 
   await context.save({ progress });
   const isUrgent = !context.pool.settings.cluster && isBeingRenewed(context, survey, maxAgeMs);
-  return waitSeconds((await bootWaitSeconds(context)) / (isUrgent ? 2 : 1), `Provisioning: ${progress}`);
+  return waitSeconds((await bootWaitSeconds(context)) / (isUrgent ? 2 : 1), provisioningStatus(progress));
+}
+
+export function provisioningStatus(progress: string): string {
+  return `Waiting for the cloud to provision the VM (${progress})`;
 }
 
 /** The wait before the next look at a booting VM. */

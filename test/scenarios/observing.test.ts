@@ -47,11 +47,43 @@ it('links a machine that could not be made to the execution that failed', async 
 
   const [failed] = await pools.machines({ deleted: true });
 
-  const execution = executions.get(failed?.execution?.arn.split(':').at(-1) ?? '');
+  const execution = executions.get(failed?.failedExecution?.arn.split(':').at(-1) ?? '');
   expect([failed?.phase, execution.status]).toEqual(['Deleted', 'FAILED']);
-  expect(failed?.execution?.consoleUrl).toBe(
-    `https://console.aws.amazon.com/states/home?region=us-east-1#/v2/executions/details/${failed?.execution?.arn}`,
+  expect(failed?.failedExecution?.consoleUrl).toBe(
+    `https://console.aws.amazon.com/states/home?region=us-east-1#/v2/executions/details/${failed?.failedExecution?.arn}`,
   );
+  expect(executions.get(failed?.execution?.arn.split(':').at(-1) ?? '').states.at(-1)?.name).toBe('Deleted');
+});
+
+it("gives the cloud's last error as the cause when a create is never answered, and links to that execution", async () => {
+  const { cloud, pools, executions, until } = await startBriskWorld();
+  cloud.failNext('createVm', { status: 500 });
+  await pools.applyAndSettle({ replicas: 1 });
+
+  const failed = await until(async () =>
+    (await pools.machines({ deleted: true })).find(({ phase }) => phase === 'Deleted'),
+  );
+
+  const { name, states } = only(executions.all().filter(({ status }) => status === 'FAILED'));
+  expect(states.at(-1)?.payload).toMatchObject({ status: expect.stringMatching(/Nova answered 500.*req-/) });
+  expect(failed.failedExecution?.arn.endsWith(`:${name}`)).toBe(true);
+});
+
+it('says in every payload where the machine is, and why it is removed', async () => {
+  const { cloud, pools, executions } = await startBriskWorld();
+  const [zone] = cloud.samples.zones;
+  await pools.applyAndSettle({ replicas: 1, zones: [zone] });
+  const { providerId, addresses } = only(cloud.ledger.vms);
+
+  await pools.applyAndSettle({ replicas: 0, zones: [zone] });
+
+  const [creation, removal] = executions.all().map(({ states }) => states.map(({ payload }) => payload));
+  const place = { cloud: 'openstack', zone, revision: 1 };
+  for (const payload of creation) expect(payload).toMatchObject(place);
+  expect(creation.at(-1)).toMatchObject({ providerId, address: addresses[0] });
+  for (const payload of removal) {
+    expect(payload).toMatchObject({ ...place, providerId, address: addresses[0], reason: 'scale-down' });
+  }
 });
 
 it('shows credentials that Secrets Manager refuses as a condition', async () => {

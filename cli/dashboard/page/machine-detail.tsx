@@ -15,7 +15,6 @@ interface Props {
 
 export function MachineDetail(props: Props): JSX.Element {
   const { machine, excuse } = useMachine(props);
-  const consoleUrl = machine?.execution?.consoleUrl;
   return (
     <section class="card detail" aria-labelledby="detail">
       <div class="card-head">
@@ -31,14 +30,21 @@ export function MachineDetail(props: Props): JSX.Element {
         {machine && <ConsoleTail key={machine.name} machine={machine} />}
         {machine && <Facts machine={machine} />}
         {machine && <History machine={machine} now={props.snapshot.at} />}
-        {consoleUrl?.startsWith('https://') && (
-          <a href={consoleUrl} target="_blank" rel="noreferrer">
-            Open the execution in the AWS console
-          </a>
-        )}
+        <ConsoleLink url={machine?.execution?.consoleUrl} text="Open the execution in the AWS console" />
+        <ConsoleLink url={machine?.failedExecution?.consoleUrl} text="Open the execution that failed" />
       </div>
     </section>
   );
+}
+
+function ConsoleLink({ url, text }: { readonly url: string | undefined; readonly text: string }): JSX.Element | null {
+  return url?.startsWith('https://') ? (
+    <p>
+      <a href={url} target="_blank" rel="noreferrer">
+        {text}
+      </a>
+    </p>
+  ) : null;
 }
 
 /** A machine that has left the list is read by itself, since its history may be just what is wanted. */

@@ -52,6 +52,8 @@ export const logsViewSchema = z.object({
 });
 export type LogsView = z.infer<typeof logsViewSchema>;
 
+const executionViewSchema = z.object({ arn: z.string(), consoleUrl: z.string().optional() });
+
 export const machineViewSchema = z.object({
   name: z.string(),
   pool: z.string(),
@@ -67,7 +69,8 @@ export const machineViewSchema = z.object({
   scaleDown: scaleDownSchema.optional(),
   removalReason: z.string().optional(),
   keptUntil: timestamp.optional(),
-  execution: z.object({ arn: z.string(), consoleUrl: z.string().optional() }).optional(),
+  execution: executionViewSchema.optional().describe('The latest execution.'),
+  failedExecution: executionViewSchema.optional().describe('The execution in which the machine failed.'),
   timeline: z.array(z.object({ phase: phaseSchema, at: timestamp })),
   consoleTail: z
     .object({ readAt: timestamp, lines: consoleLinesSchema, error: z.string().optional() })

@@ -48,7 +48,14 @@ describe.each(PROVIDER_NAMES)('with %s', (provider) => {
     ]) {
       expect(text).not.toContain(secret);
     }
-    expect(await doctor(api)).toEqual({ credentials: true, names: true, quota: true, secrets: true, cluster: true });
+    expect(await doctor(api)).toEqual({
+      credentials: true,
+      names: true,
+      quota: true,
+      secrets: true,
+      cluster: true,
+      join: true,
+    });
   });
 
   it('credentials that cannot be parsed are 422, and are not quoted', async () => {

@@ -45,7 +45,7 @@ describe('the JSON Schema for pool files', () => {
     ['an unknown provider', withTemplate({ provider: 'gce' })],
     ["another cloud's field", withTemplate({ vmSize: 'Standard_D4s_v5' })],
     ['a missing field', withTemplate({ flavor: undefined })],
-    ['an unknown bootstrap', withTemplate({ bootstrap: 'k3s' })],
+    ['an unknown bootstrap', withTemplate({ bootstrap: 'k4s' })],
   ])('refuses %s', (_what, input) => {
     expect(validate(input)).toBe(false);
   });

@@ -5,6 +5,7 @@ import { isCordoned, isHeldBack, isServing, namesOf } from './kubernetes-objects
 import { startWithGuests } from './qemu-stage.ts';
 
 const ROLE = 'node-role.kubernetes.io/worker';
+const NO_LOAD_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const TAINT = { key: 'dedicated', value: 'web', effect: 'NoSchedule' };
 
 /** One pod that needs a moment to stop, and says so if it was given that moment. */
@@ -51,14 +52,14 @@ it('joins a real guest, replaces it within a disruption budget, and drains and r
     return carryOut();
   });
 
-  async function expectJoined({ name, addresses }: ReturnType<typeof onlyMachine>): Promise<void> {
+  async function expectJoined({ name, addresses, providerId }: ReturnType<typeof onlyMachine>): Promise<void> {
     const registered = (await nodeHistory()).flat().find(({ metadata }) => metadata.name === name);
     expect(registered && isHeldBack(registered)).toBe(true);
     const nodes = await admin.nodes();
     expect(nodes).toMatchObject([
       {
         metadata: { name, labels: { [ROLE]: '', 'poolwright.dev/pool': 'workers', 'poolwright.dev/machine': name } },
-        spec: { taints: [TAINT] },
+        spec: { providerID: providerId, taints: [TAINT] },
         status: { addresses: expect.arrayContaining([{ type: 'InternalIP', address: addresses[0] }]) },
       },
     ]);
@@ -71,7 +72,10 @@ it('joins a real guest, replaces it within a disruption budget, and drains and r
       conditions: expect.arrayContaining([expect.objectContaining({ reason: 'EvictionByEvictionAPI' })]),
       containerStatuses: [{ state: { terminated: { exitCode: 0, message: 'finished' } } }],
     });
-    expect(atDeletion.get(name)).toMatchObject({ node: { spec: { unschedulable: true } }, pods: [] });
+    expect(atDeletion.get(name)).toMatchObject({
+      node: { metadata: { labels: { [NO_LOAD_BALANCERS]: expect.any(String) } }, spec: { unschedulable: true } },
+      pods: [],
+    });
   }
 
   // A guest joins, and runs the pod that was waiting for it.

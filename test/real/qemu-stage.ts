@@ -30,6 +30,7 @@ export async function startWithGuests({ vendorData }: { vendorData?: string } = 
     }
   }
   cloud.ledger.on('change', followPower);
+  cloud.settings.consoleOutput = ({ name }) => guests.get(name)?.journal ?? '';
   onTestFinished(async ({ task }) => {
     cloud.ledger.off('change', followPower);
     for (const guest of guests.values()) {
@@ -46,7 +47,7 @@ export async function startWithGuests({ vendorData }: { vendorData?: string } = 
     credentials: 'cloud',
     cluster: 'cluster',
     timeouts: { creation: `${PATIENCE_MINUTES + 5}m` },
-    template: { ...cloud.samples.template, bootstrap: { type: 'kubeadm', apiServerEndpoint: GUEST_API } },
+    template: { ...cloud.samples.template, bootstrap: { type: 'kubeadm' } },
   };
 
   /** Waits for `look` to give something, but not for a guest that has failed. */

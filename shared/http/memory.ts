@@ -1,38 +1,48 @@
-interface Entry {
-  readonly value: Promise<unknown>;
-  expiresAt: number;
-}
+import { LRUCache } from 'lru-cache';
+
+const MAX_ENTRIES = 10_000;
+/** A load whose invocation was frozen or killed never ends, so callers stop sharing it after this long. */
+const LOAD_LIFETIME_MS = 20_000;
 
 /** What a warm Lambda keeps between invocations, such as a login. Losing it only costs a call. */
 export class Memory {
-  readonly #entries = new Map<string, Entry>();
+  readonly #loads = new LRUCache<string, Promise<unknown>>({
+    // `max` would allocate room for every entry at once.
+    maxSize: MAX_ENTRIES,
+    sizeCalculation: () => 1,
+    // Tokens expire by the wall clock, which also runs while a Lambda is frozen.
+    perf: { now: () => Date.now() },
+    ttlResolution: 0,
+  });
 
   /** Callers that overlap share one load. A failed load is not kept. */
   recall<Value>(key: string, load: () => Promise<Value>, lifetimeMs: (value: Value) => number): Promise<Value> {
-    const known = this.#entries.get(key);
-    if (known && known.expiresAt > Date.now()) return known.value as Promise<Value>;
+    const known = this.#loads.get(key);
+    if (known) return known as Promise<Value>;
 
-    this.#dropExpired();
-    // The provisional expiry frees the key from a load whose invocation was frozen or killed.
-    const entry = { value: load(), expiresAt: Date.now() + 20_000 };
-    this.#entries.set(key, entry);
-    entry.value.then(
-      (value) => {
-        entry.expiresAt = Date.now() + lifetimeMs(value);
-      },
-      () => {
-        entry.expiresAt = 0;
-      },
+    // The embedded runtime stays warm for months, and should not hold replaced credentials that long.
+    this.#loads.purgeStale();
+    const loading = load();
+    this.#keep(key, loading, LOAD_LIFETIME_MS);
+    const settle = (forMs: number): void => {
+      const isCurrent = this.#loads.peek(key, { allowStale: true }) === loading;
+      if (isCurrent) this.#keep(key, loading, forMs);
+    };
+    loading.then(
+      (value) => settle(lifetimeMs(value)),
+      () => settle(0),
     );
-    return entry.value;
+    return loading;
   }
 
   forget(key: string): void {
-    this.#entries.delete(key);
+    this.#loads.delete(key);
   }
 
-  /** The embedded runtime stays warm for months. */
-  #dropExpired(): void {
-    for (const [key, { expiresAt }] of this.#entries) if (expiresAt <= Date.now()) this.#entries.delete(key);
+  #keep(key: string, value: Promise<unknown>, forMs: number): void {
+    // The cache still gives an entry at the age of its ttl, and takes a ttl of 0 as "for ever".
+    const ttl = forMs - 1;
+    if (ttl > 0) this.#loads.set(key, value, { ttl });
+    else this.forget(key);
   }
 }

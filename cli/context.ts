@@ -1,7 +1,8 @@
 import type { PoolwrightClient } from './client/index.ts';
 import type { Io } from './io.ts';
 import { type Line, Printer } from './printer.ts';
-import { choosePlace, openTarget, type Place, type Target, type TargetOptions } from './targets/target.ts';
+import { openTarget } from './targets/open.ts';
+import { choosePlace, type Place, type Target, type TargetOptions } from './targets/target.ts';
 
 export interface GlobalOptions extends TargetOptions {
   readonly json?: boolean;

@@ -6,11 +6,11 @@ import { type EnvironmentVariable, FUNCTION_NAMES } from '../shared/domain/deplo
 import { EC2_RIGHTS } from '../shared/providers/ec2/rights.ts';
 import { ec2Statements } from './ec2-access.ts';
 import { NEEDS, type Needs, type SecretKind } from './needs.ts';
-import type { Poolwright } from './poolwright.ts';
+import type { Parts } from './parts.ts';
 import type { PoolwrightProps } from './props.ts';
 
 /** Tells each function where the things that it needs are, and allows it those and no others. */
-export function giveAccess(installation: Poolwright, props: PoolwrightProps): void {
+export function giveAccess(installation: Parts, props: PoolwrightProps): void {
   for (const name of FUNCTION_NAMES) {
     const lambda = installation.functions[name];
     const needs = NEEDS[name];
@@ -28,7 +28,7 @@ export function giveAccess(installation: Poolwright, props: PoolwrightProps): vo
   }
 }
 
-export function secretsArn(installation: Poolwright, kind: SecretKind): string {
+export function secretsArn(installation: Parts, kind: SecretKind): string {
   return Stack.of(installation).formatArn({
     service: 'secretsmanager',
     resource: 'secret',
@@ -38,11 +38,11 @@ export function secretsArn(installation: Poolwright, kind: SecretKind): string {
 }
 
 /** Confines the use of a key to what that service does with it. */
-export function viaService(installation: Poolwright, service: string): Record<string, Record<string, string>> {
+export function viaService(installation: Parts, service: string): Record<string, Record<string, string>> {
   return { StringEquals: { 'kms:ViaService': `${service}.${Stack.of(installation).region}.amazonaws.com` } };
 }
 
-function environmentFor(needs: Needs, installation: Poolwright): Partial<Record<EnvironmentVariable, string>> {
+function environmentFor(needs: Needs, installation: Parts): Partial<Record<EnvironmentVariable, string>> {
   return {
     TABLE_NAME: installation.table.tableName,
     ...(needs.sendsTo?.includes('pool') && { POOL_QUEUE_URL: installation.poolQueue.queueUrl }),
@@ -52,7 +52,7 @@ function environmentFor(needs: Needs, installation: Poolwright): Partial<Record<
   };
 }
 
-function installationStatements(needs: Needs, installation: Poolwright): PolicyStatementProps[] {
+function installationStatements(needs: Needs, installation: Parts): PolicyStatementProps[] {
   const { sendsTo = [], reads = [] } = needs;
   const started = needs.executions === 'starts' ? [installation.stateMachine.stateMachineArn] : [];
   return [
@@ -64,7 +64,7 @@ function installationStatements(needs: Needs, installation: Poolwright): PolicyS
   ].filter(({ resources }) => resources.length > 0);
 }
 
-function keyStatements(needs: Needs, installation: Poolwright, props: PoolwrightProps): PolicyStatementProps[] {
+function keyStatements(needs: Needs, installation: Parts, props: PoolwrightProps): PolicyStatementProps[] {
   const through = (service: string, key: IKey | undefined, actions = ['kms:Decrypt']): PolicyStatementProps[] =>
     key ? [{ actions, resources: [key.keyArn], conditions: viaService(installation, service) }] : [];
   return [

@@ -4,14 +4,14 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { deadLettersOf, ownMetric } from './metrics.ts';
-import type { Poolwright } from './poolwright.ts';
+import type { Parts } from './parts.ts';
 import { type PoolwrightProps, sweepMinutes } from './props.ts';
 
 type AlarmRule = Pick<AlarmProps, 'metric' | 'alarmDescription'> & Partial<AlarmProps>;
 
 const UNSETTLED_MINUTES = 60;
 
-export function addAlarms(installation: Poolwright, props: PoolwrightProps): Alarm[] {
+export function addAlarms(installation: Parts, props: PoolwrightProps): Alarm[] {
   const scope = new Construct(installation, 'Alarms');
   const rules = {
     PoolDeadLetters: deadLetters(installation.poolQueue, 'reconcile'),
@@ -46,7 +46,7 @@ function stalled(queue: Queue): AlarmRule {
   };
 }
 
-function executionsFailed({ stateMachine }: Poolwright): AlarmRule {
+function executionsFailed({ stateMachine }: Parts): AlarmRule {
   return {
     alarmDescription: 'A machine could not be made, or a step kept crashing. Run: poolwright events POOL',
     metric: stateMachine.metricFailed(),

@@ -1,5 +1,6 @@
 import { Stack } from 'aws-cdk-lib';
 import {
+  type Alarm,
   AlarmStatusWidget,
   Dashboard,
   GraphWidget,
@@ -10,7 +11,7 @@ import { METRIC_UNITS, type MetricName } from '../shared/domain/deployment.ts';
 import { errorKindSchema } from '../shared/domain/errors.ts';
 import { STEPS } from '../shared/domain/lifecycle.ts';
 import { ownMetric } from './metrics.ts';
-import type { Poolwright } from './poolwright.ts';
+import type { Parts } from './parts.ts';
 
 const SPREAD = ['p50', 'p95', 'Maximum'].map((statistic) => ({ statistic, label: statistic }));
 const TOTAL = [{ statistic: 'Sum' }];
@@ -29,19 +30,19 @@ const GRAPHS: Readonly<Record<MetricName, readonly [title: string, lines: readon
   Sweeps: ['Sweeps', TOTAL],
 };
 
-export function addDashboard(installation: Poolwright): Dashboard {
+export function addDashboard(installation: Parts, alarms: readonly Alarm[]): Dashboard {
   const { stackName, region } = Stack.of(installation);
   return new Dashboard(installation, 'Dashboard', {
     // Dashboards are global, and stacks regional.
     dashboardName: `${stackName}-${region}`,
     widgets: [
-      [new AlarmStatusWidget({ title: 'Alarms', alarms: [...installation.alarms], width: 24 })],
+      [new AlarmStatusWidget({ title: 'Alarms', alarms: [...alarms], width: 24 })],
       [...ownGraphs(installation), ...serviceGraphs(installation)],
     ],
   });
 }
 
-function ownGraphs(installation: Poolwright): GraphWidget[] {
+function ownGraphs(installation: Parts): GraphWidget[] {
   return (Object.keys(METRIC_UNITS) as MetricName[]).map((name) => {
     const [title, lines] = GRAPHS[name];
     return graph(
@@ -52,7 +53,7 @@ function ownGraphs(installation: Poolwright): GraphWidget[] {
   });
 }
 
-function serviceGraphs({ api, functions, machineQueue, poolQueue, stateMachine }: Poolwright): GraphWidget[] {
+function serviceGraphs({ api, functions, machineQueue, poolQueue, stateMachine }: Parts): GraphWidget[] {
   const lambdas = Object.entries(functions);
   return [
     graph('Executions', 'Count', [

@@ -56,7 +56,7 @@ export class Poolwright extends Construct {
     giveAccess(this, props);
     addTriggers(this, props);
     this.alarms = addAlarms(this, props);
-    this.dashboard = addDashboard(this);
+    this.dashboard = addDashboard(this, this.alarms);
 
     // The command finds the installation by these two.
     new CfnOutput(this, 'ApiUrl', { value: this.apiUrl, description: "Poolwright's API" });

@@ -5,10 +5,10 @@ import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Schedule, ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-scheduler-targets';
-import type { Poolwright } from './poolwright.ts';
+import type { Parts } from './parts.ts';
 import { type PoolwrightProps, sweepMinutes } from './props.ts';
 
-export function addTriggers(installation: Poolwright, props: PoolwrightProps): void {
+export function addTriggers(installation: Parts, props: PoolwrightProps): void {
   const { functions, poolQueue, machineQueue } = installation;
   const polling = { batchSize: 10, reportBatchItemFailures: true, maxConcurrency: props.queueConcurrency };
   functions.reconcile.addEventSource(new SqsEventSource(poolQueue, polling));
@@ -18,7 +18,7 @@ export function addTriggers(installation: Poolwright, props: PoolwrightProps): v
   addNoticeRules(installation);
 }
 
-function addSweepSchedule(installation: Poolwright, props: PoolwrightProps): void {
+function addSweepSchedule(installation: Parts, props: PoolwrightProps): void {
   const conditions = { StringEquals: { 'aws:SourceAccount': Stack.of(installation).account } };
   const assumedBy = new ServicePrincipal('scheduler.amazonaws.com', { conditions });
   const role = new Role(installation, 'ScheduleRole', { assumedBy });
@@ -35,7 +35,7 @@ function addSweepSchedule(installation: Poolwright, props: PoolwrightProps): voi
 }
 
 /** These only save time. If an event is lost, the next sweep finds the same thing. */
-function addNoticeRules(installation: Poolwright): void {
+function addNoticeRules(installation: Parts): void {
   const notify = (notice: Record<string, string>): LambdaFunction =>
     new LambdaFunction(installation.functions.notice, { event: RuleTargetInput.fromObject(notice) });
 

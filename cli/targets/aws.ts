@@ -2,16 +2,11 @@ import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { loadConfig, NODE_REGION_CONFIG_FILE_OPTIONS, NODE_REGION_CONFIG_OPTIONS } from '@smithy/core/config';
 import { InputError } from '../../shared/domain/errors.ts';
 import { isLoopback } from '../../shared/http/endpoint.ts';
-import { type AwsIdentity, PoolwrightClient, sigV4 } from '../client/index.ts';
+import { PoolwrightClient, sigV4 } from '../client/index.ts';
 import { apiTransport } from './api-transport.ts';
+import type { AwsSettings } from './aws-settings.ts';
 import type { Installation } from './stack.ts';
 import type { AwsPlace, Target } from './target.ts';
-
-export interface AwsSettings {
-  readonly region: string;
-  readonly credentials: () => Promise<AwsIdentity>;
-  readonly requestHandler: { connectionTimeout: number; socketTimeout: number };
-}
 
 /** The SDK would wait for ever. */
 const TIMEOUTS_MS = { connectionTimeout: 10_000, socketTimeout: 30_000 };

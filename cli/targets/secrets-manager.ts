@@ -7,7 +7,7 @@ import {
   ResourceNotFoundException,
   SecretsManagerClient,
 } from '@aws-sdk/client-secrets-manager';
-import type { AwsSettings } from './aws.ts';
+import type { AwsSettings } from './aws-settings.ts';
 import type { Vault } from './target.ts';
 
 export function secretsManagerVault(prefix: string, settings: AwsSettings): Vault {

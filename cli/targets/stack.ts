@@ -1,6 +1,6 @@
 import { CloudFormationClient, DescribeStacksCommand, type Output } from '@aws-sdk/client-cloudformation';
 import { InputError } from '../../shared/domain/errors.ts';
-import type { AwsSettings } from './aws.ts';
+import type { AwsSettings } from './aws-settings.ts';
 
 export interface Installation {
   readonly url: string;

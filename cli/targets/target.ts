@@ -3,7 +3,6 @@ import type { StoredKind } from '../../local/data-folder.ts';
 import { InputError } from '../../shared/domain/errors.ts';
 import type { PoolwrightClient } from '../client/index.ts';
 import type { Io } from '../io.ts';
-import { openLocal } from './local.ts';
 
 const DEFAULT_DATA_DIR = '.poolwright';
 
@@ -47,8 +46,4 @@ export function choosePlace(options: TargetOptions, { env, cwd }: Pick<Io, 'env'
   if (url || stack) return { kind: 'aws', url, stack, region: options.region };
   if (options.region) throw new InputError('--region is for an installation on AWS; give --stack or --url with it');
   return { kind: 'local', dataDir: resolve(cwd, data || DEFAULT_DATA_DIR) };
-}
-
-export async function openTarget(place: Place): Promise<Target> {
-  return place.kind === 'local' ? openLocal(place.dataDir) : (await import('./aws.ts')).openAws(place);
 }

@@ -1,6 +1,7 @@
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import * as z from 'zod';
 import { RemoteError } from '../domain/errors.ts';
+import type { Connection } from '../http/connection.ts';
 import type { Memory } from '../http/memory.ts';
 import type { Transport } from '../http/transport.ts';
 import { type AwsKeys, type AwsPlace, callAws } from './call.ts';
@@ -16,11 +17,6 @@ export interface AwsLogin extends AwsPlace {
   readonly accessKeyId?: string | undefined;
   readonly secretAccessKey?: string | undefined;
   readonly sessionToken?: string | undefined;
-}
-
-interface Connection {
-  readonly transport: Transport;
-  readonly memory: Memory;
 }
 
 const sessionSchema = z.object({

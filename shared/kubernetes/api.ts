@@ -2,19 +2,13 @@ import * as z from 'zod';
 import { forgetSession } from '../aws/credentials.ts';
 import { RemoteError } from '../domain/errors.ts';
 import { errorForStatus, isSuccess, jsonOf, parseReply, retryAfterSeconds, send } from '../http/calls.ts';
-import type { Memory } from '../http/memory.ts';
-import type { HttpResponse, Transport } from '../http/transport.ts';
+import type { Connection } from '../http/connection.ts';
+import type { HttpResponse } from '../http/transport.ts';
 import { eksToken } from './eks-token.ts';
 import type { ClusterCredentials } from './kubeconfig.ts';
 
 const PAGE_SIZE = 500;
 const MAX_DETAIL_CHARACTERS = 300;
-
-export interface Connection {
-  readonly transport: Transport;
-  /** Private to these credentials. */
-  readonly memory: Memory;
-}
 
 export interface ApiRequest {
   /** For errors, such as `read node workers-1`. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { Api, type Connection } from './api.ts';
+import type { Connection } from '../http/connection.ts';
+import { Api } from './api.ts';
 import type { Cluster } from './cluster.ts';
 import { evictPods } from './evictions.ts';
 import { joinInfo } from './join-info.ts';

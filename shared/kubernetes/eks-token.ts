@@ -2,7 +2,7 @@ import { Sha256 } from '@smithy/core/checksum';
 import { buildQueryString } from '@smithy/core/protocols';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { awsCredentials } from '../aws/credentials.ts';
-import type { Connection } from './api.ts';
+import type { Connection } from '../http/connection.ts';
 import type { EksLogin } from './eks-exec.ts';
 
 /** A presigned `GetCallerIdentity` URL, which the cluster calls to learn who we are. Signing needs no call. */

@@ -1,7 +1,6 @@
 import type * as z from 'zod';
 import type { RateLimit, VmFacts, VmState } from '../domain/vm.ts';
-import type { Memory } from '../http/memory.ts';
-import type { Transport } from '../http/transport.ts';
+import type { Connection } from '../http/connection.ts';
 
 /**
  * The types that a cloud chooses for itself. All are plain JSON.
@@ -59,12 +58,7 @@ export interface Traits {
   readonly fixedAddressVersions: readonly (4 | 6)[];
 }
 
-export interface Connection {
-  /** Bound to the invocation's deadline. A driver lives no longer than its invocation. */
-  readonly transport: Transport;
-  /** Outlives the driver, and is private to these credentials. */
-  readonly memory: Memory;
-}
+export type { Connection };
 
 /** A pool at one revision, in one zone and size. */
 export interface PoolScope<T extends CloudTypes = CloudTypes> {

@@ -1,5 +1,9 @@
 import { isReady } from '../../local/simulators/kubernetes/ledger.ts';
-import type { Trial } from './trial.ts';
+import type { World } from '../support/world.ts';
+import type { Referee } from './referee.ts';
+import type { StoredState } from './stored-state.ts';
+
+type Trial = { readonly world: World; readonly stored: StoredState; readonly referee: Referee };
 
 /** How the ledgers differ from a pool at rest: one running VM for each declared machine, and its Ready node. */
 export function shortfallsOf({ world, stored, referee }: Trial): string[] {

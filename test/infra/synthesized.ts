@@ -7,17 +7,7 @@ import { offlineApp } from '../../infra/checks/offline-app.ts';
 import { resourcesOf, type Template, withValues } from '../../infra/checks/template.ts';
 import { addStack } from '../../infra/stack.ts';
 import type { FunctionName } from '../../shared/domain/deployment.ts';
-import { isLike } from '../permissions/policy.ts';
-
-const list = z.union([z.array(z.string()), z.string().transform((one) => [one])]);
-const statementSchema = z.strictObject({
-  Effect: z.literal('Allow'),
-  Action: list,
-  Resource: list.optional(),
-  NotResource: list.optional(),
-  Condition: z.record(z.string(), z.record(z.string(), z.string())).optional(),
-});
-export type Statement = z.infer<typeof statementSchema>;
+import { isLike, list, type Statement, statementSchema } from '../permissions/policy.ts';
 
 const policySchema = z.object({ Roles: list, PolicyDocument: z.object({ Statement: z.array(statementSchema) }) });
 const functionSchema = z.looseObject({

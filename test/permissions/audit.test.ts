@@ -2,11 +2,11 @@ import { beforeAll, expect, it } from 'vitest';
 import { FUNCTION_NAMES, type FunctionName } from '../../shared/domain/deployment.ts';
 import { INSTALLATION_MARK } from '../../shared/providers/ownership.ts';
 import { openStore } from '../../shared/store/store.ts';
-import type { Statement } from '../infra/synthesized.ts';
 import { startWorld, type World } from '../support/world.ts';
 import { Audit } from './audit.ts';
 import { startAuditedWorld } from './audited-world.ts';
 import { type Grant, type Grants, sharedGrants } from './grants.ts';
+import type { Statement } from './policy.ts';
 
 const audit = new Audit();
 let world: World;

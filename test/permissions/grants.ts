@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { ROOT } from '../../infra/build/outputs.js';
 import { ROLE_ARN } from '../../local/simulators/ec2/identity.ts';
 import { FUNCTION_NAMES, type FunctionName } from '../../shared/domain/deployment.ts';
-import type { Statement } from '../infra/synthesized.ts';
+import type { Statement } from './policy.ts';
 
 /** What the stack gives one function. */
 export interface Grant {
@@ -31,6 +31,7 @@ const SOURCES = [
   'shared/providers/ownership.ts',
   'test/infra/synthesized.ts',
   'test/permissions/grants.ts',
+  'test/permissions/policy.ts',
 ];
 
 /** Synthesis takes seconds, so its result is kept until a source changes, and handed on through the environment. */

@@ -1,4 +1,15 @@
-import type { Statement } from '../infra/synthesized.ts';
+import * as z from 'zod';
+
+/** IAM takes one string wherever it takes a list of them. */
+export const list = z.union([z.array(z.string()), z.string().transform((one) => [one])]);
+export const statementSchema = z.strictObject({
+  Effect: z.literal('Allow'),
+  Action: list,
+  Resource: list.optional(),
+  NotResource: list.optional(),
+  Condition: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+});
+export type Statement = z.infer<typeof statementSchema>;
 
 /** One question that AWS would put to IAM. A call may raise several. */
 export interface Access {

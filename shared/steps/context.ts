@@ -12,7 +12,7 @@ import type { Remotes } from '../remote/remotes.ts';
 import type { Draw } from '../store/budgets.ts';
 import type { Stored } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
-import { OvertakenError, ownership, SupersededError } from './ownership.ts';
+import { isOwner, OvertakenError, SupersededError } from './ownership.ts';
 import { reading } from './result.ts';
 
 type Change = Partial<Machine> | ((machine: Machine) => Partial<Machine> | undefined);
@@ -42,7 +42,7 @@ export class StepContext {
   async save(change: Change): Promise<void> {
     const step = nextFor(this.machine);
     await this.saveAsAnyRun((machine) => {
-      if (!ownership.holds(machine, this.payload)) throw new SupersededError();
+      if (!isOwner(this.payload, machine)) throw new SupersededError();
       if (nextFor(machine) !== step) throw new OvertakenError();
       return typeof change === 'function' ? change(machine) : change;
     });

@@ -12,8 +12,6 @@ export class OvertakenError extends Error {
 }
 
 /** The owner condition: a stopped, redriven or late execution changes nothing. */
-export const ownership = {
-  holds(machine: Machine, { run }: Pick<Payload, 'run'>): boolean {
-    return machine.run === run;
-  },
-};
+export function isOwner({ run }: Pick<Payload, 'run'>, machine: Machine): boolean {
+  return machine.run === run;
+}

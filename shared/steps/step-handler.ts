@@ -17,7 +17,7 @@ import { Remotes } from '../remote/remotes.ts';
 import { StepContext } from './context.ts';
 import { applyCreationTimeout } from './creation-timeout.ts';
 import { absorb, forgetMishaps } from './mishaps.ts';
-import { OvertakenError, ownership, SupersededError } from './ownership.ts';
+import { isOwner, OvertakenError, SupersededError } from './ownership.ts';
 import { type StepResult, waitSeconds } from './result.ts';
 
 export type StepLogic = (context: StepContext) => Promise<StepResult>;
@@ -80,7 +80,7 @@ async function takeStep(
 ): Promise<Outcome> {
   const { pools, machines } = services.store;
   const [pool, machine] = await Promise.all([pools.get(payload.pool), machines.get(payload.machine)]);
-  if (!pool || !machine || !ownership.holds(machine, payload)) return SUPERSEDED;
+  if (!pool || !machine || !isOwner(payload, machine)) return SUPERSEDED;
 
   const context = new StepContext({ services, remotes, payload, pool, machine });
   if (nextFor(machine) !== step) return conclude(context, MOVED_ON);
@@ -123,7 +123,7 @@ async function conclude(
   { machine, pool, payload, services }: StepContext,
   outcome: Omit<Outcome, 'next'>,
 ): Promise<Outcome> {
-  if (!ownership.holds(machine, payload)) return SUPERSEDED;
+  if (!isOwner(payload, machine)) return SUPERSEDED;
   const next = nextFor(machine);
   if (isStep(next)) return { ...outcome, ...summaryOf(machine), next };
 

@@ -18,7 +18,7 @@ async function journey(trial: Trial): Promise<void> {
   await untilAnswered(() => trial.apply({ template: { addresses: addressPrefix && [`${addressPrefix}.16/28`] } }));
   await trial.settle();
   await trial.world.sweep().catch(unlessInjected);
-  await untilAnswered(async () => trial.stored.live && trial.deletePool());
+  await untilAnswered(async () => trial.referee.pool() && trial.deletePool());
   await trial.settle();
 }
 

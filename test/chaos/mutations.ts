@@ -1,52 +1,359 @@
-import { ownership } from '../../shared/steps/ownership.ts';
-import type { Call, CallRule } from '../support/calls.ts';
-import type { World } from '../support/world.ts';
+import type { Edit } from './mutant.ts';
+import type { Invariant } from './referee/invariants.ts';
+import type { StoryName } from './stories.ts';
 
-type WireItem = { pk: { S: string }; data: { S: string } };
+/** One guard taken out of the product. `npm run chaos -- --mutation NAME` finds what catches it. */
+export interface Mutation {
+  readonly edits: readonly Edit[];
+  readonly breaks: Invariant;
+  /** A story, or a seed. Prefer a story, since any change in the number of calls gives a seed another course. */
+  readonly caughtBy: StoryName | number;
+}
 
-/** Each takes one guard out of the product from outside, and returns the way to put it back. */
-export const MUTATIONS = {
-  /** Every lock is granted, and every claim. */
-  'ip-lock': (world: World) => world.intercept(unconditional(/^(lease#network|claims)#/)),
-
-  /** A step does not ask whether its run is the owner, and the table takes its writes all the same. */
-  'owner-condition': (world: World) => {
-    const { holds } = ownership;
-    ownership.holds = () => true;
-    const rule = unconditional(/^machines#/);
-    const stop = world.intercept((call) => (call.machine ? rule(call) : undefined));
-    return () => {
-      ownership.holds = holds;
-      stop();
-    };
+export const MUTATIONS: Record<string, Mutation> = {
+  // Addresses
+  'ip-lock': {
+    edits: [
+      ['if (!lock) return waitForHolder(context);', 'if (!lock) return reserveForAll(context, source);'],
+      ['keyOf({ network, address }: Target): Key {', 'keyOf({ network, token: address }: Target): Key {'],
+    ],
+    breaks: 'one machine per address',
+    caughtBy: 'two pools reserve on one network',
+  },
+  'cidr-ends': {
+    edits: [['hostBits > 1 ? 1n : 0n', '0n']],
+    breaks: 'addresses come from the range',
+    caughtBy: 'a node comes and goes',
+  },
+  'claim-release': {
+    edits: [['if (machine.claim && !machine.retired)', 'if (false)']],
+    breaks: 'nothing is left over',
+    caughtBy: 'a node comes and goes',
   },
 
-  /** The intent never reaches the table. */
-  intent: (world: World) => world.intercept(rewriting(/^machines#/, 'intent', undefined)),
+  // Making a machine
+  'conditional-write': {
+    edits: [["value, '#version = :read'", "value, '#version <> :version OR #version = :read'"]],
+    breaks: 'one VM per machine',
+    caughtBy: 'a deletion overtakes a create',
+  },
+  intent: {
+    edits: [['if (context.machine.intent) return settle', 'if (false) return settle']],
+    breaks: 'one VM per machine',
+    caughtBy: 'a handler dies after a create',
+  },
+  'initialize-before-join': {
+    edits: [["machine.initializedAt ? 'join' : 'initialize'", "'join'"]],
+    breaks: 'untainted only when ready',
+    caughtBy: 'a node comes and goes',
+  },
+  'creation-timeout': {
+    edits: [
+      ['remainingMs <= 0 && result.waitSeconds > 0', 'false'],
+      ['Math.max(0, Math.ceil(remainingMs / SECOND))', 'Infinity'],
+    ],
+    breaks: 'the pool settles',
+    caughtBy: 'a node never joins',
+  },
+  'creation-patience': {
+    edits: [['durationMs(creation) - spentMs', 'durationMs(creation) / 2 - spentMs']],
+    breaks: 'only what is declared is deleted',
+    caughtBy: 'a node never joins',
+  },
+  'step-back-off': {
+    edits: [['backOffMs(failures + inherited, Math.random())', 'SECOND']],
+    breaks: 'failures back off',
+    caughtBy: 'the cloud refuses a create and quotes it',
+  },
+  'pool-back-off': {
+    edits: [['if (now < until) return', 'if (false) return']],
+    breaks: 'failures back off',
+    caughtBy: 'four boots fail in a row',
+  },
+  'call-budget': {
+    edits: [['if (!scarcest) return undefined;', 'return undefined;']],
+    breaks: 'call budget',
+    caughtBy: 'a pool grows on a small call budget',
+  },
+  redaction: {
+    edits: [
+      ['redact(message: string): string {', 'redact(message: string): string { return message;'],
+      ['secrets: readonly string[] = []): string {', 'secrets = []): string { return reason;'],
+    ],
+    breaks: 'no secrets',
+    caughtBy: 'the cloud refuses a create and quotes it',
+  },
 
-  /** Every orphan has been seen for ever. */
-  'orphan-grace': (world: World) => world.intercept(rewriting(/^orphans#/, 'firstSeenAt', 0)),
-} satisfies Record<string, (world: World) => () => unknown>;
+  // Size and zones
+  replicas: {
+    edits: [['target - fleet.current.length', 'target + 1 - fleet.current.length']],
+    breaks: 'only what is declared is added',
+    caughtBy: 'a paused pool is scaled',
+  },
+  'stale-plan': {
+    edits: [
+      ['store.pools.replace(pool, planned)', 'store.pools.modify(pool, ({ settings }) => ({ ...planned, settings }))'],
+    ],
+    breaks: 'only what is declared is deleted',
+    caughtBy: 'a scale-up overtakes a plan',
+  },
+  'max-in-flight': {
+    edits: [['pool.settings.maxInFlight ?? Infinity', 'Infinity']],
+    breaks: 'in-flight limit',
+    caughtBy: 'a pool with marks shrinks',
+  },
+  'first-mark': {
+    edits: [["scaleDown === 'first' ? -10", 'false ? -10']],
+    breaks: 'scale-down order',
+    caughtBy: 'a pool with marks shrinks',
+  },
+  'protected-mark': {
+    edits: [
+      ["scaleDown !== 'protected'", 'true'],
+      ["scaleDown === 'protected').length);", 'false).length);'],
+    ],
+    breaks: 'scale-down order',
+    caughtBy: 'a pool with marks shrinks',
+  },
+  'failing-first': {
+    edits: [['if (backOff || sickness) return 0;', '']],
+    breaks: 'scale-down order',
+    caughtBy: 'a pool with marks shrinks',
+  },
+  'oldest-first': {
+    edits: [['runningAt ? ordinal : -ordinal', '-ordinal']],
+    breaks: 'scale-down order',
+    caughtBy: 'a pool in three zones changes size',
+  },
+  'emptiest-zone': {
+    edits: [['population.get(zone) ?? 0) ?? {}', '0) ?? {}']],
+    breaks: 'zones stay even',
+    caughtBy: 'a pool in three zones changes size',
+  },
+  'fullest-zone': {
+    edits: [['|| crowding(b) - crowding(a)', '']],
+    breaks: 'zones stay even',
+    caughtBy: 'a pool in three zones changes size',
+  },
+  'lost-zone': {
+    edits: [['|| hasLostItsZone ', '']],
+    breaks: 'the pool settles',
+    caughtBy: 'a pool in three zones changes size',
+  },
 
-export type Guard = keyof typeof MUTATIONS;
+  // Rollouts
+  'max-surge': {
+    edits: [['? surgeRoom : Infinity', '? surgeRoom + 1 : Infinity']],
+    breaks: 'rollout limits',
+    caughtBy: 'a rollout in percentages',
+  },
+  'surge-counts-leavers': {
+    edits: [['- active.length - fleet.leaving.length', '- active.length']],
+    breaks: 'rollout limits',
+    caughtBy: 'a rollout in percentages',
+  },
+  'max-unavailable': {
+    edits: [['Math.floor(shareOf(rollout.maxUnavailable', 'Math.ceil(shareOf(rollout.maxUnavailable']],
+    breaks: 'rollout limits',
+    caughtBy: 'a rollout in percentages',
+  },
+  'broken-is-not-ready': {
+    edits: [
+      [
+        'fleet.current.filter(isAvailable).length - mustStay',
+        'fleet.current.filter((it) => it.runningAt).length - mustStay',
+      ],
+    ],
+    breaks: 'rollout limits',
+    caughtBy: 'a new machine breaks in a rollout',
+  },
+  'undo-adopts': {
+    edits: [['lineage: earlier.lineage, inherited', 'inherited']],
+    breaks: 'only what is declared is deleted',
+    caughtBy: 'a rollout is undone',
+  },
+  'max-age': {
+    edits: [['|| isTooOld', '']],
+    breaks: 'the pool settles',
+    caughtBy: 'a machine grows old',
+  },
+  'max-age-patience': {
+    edits: [['>= durationMs(maxAge)', '>= durationMs(maxAge) / 2']],
+    breaks: 'only what is declared is added',
+    caughtBy: 'a machine grows old',
+  },
 
-function itemPut({ operation, input }: Call, partition: RegExp): WireItem | undefined {
-  const item = input.Item as WireItem;
-  return operation === 'PutItem' && partition.test(item.pk.S) ? item : undefined;
-}
+  // Healing
+  'stopped-is-unhealthy': {
+    edits: [["return 'the VM is stopped';", 'return undefined;']],
+    breaks: 'sweeps see what is broken',
+    caughtBy: 'a new machine breaks in a rollout',
+  },
+  recovery: {
+    edits: [
+      [
+        'if (!message) return undefined;\n  return { message, gone',
+        'if (!message) return sickness;\n  return { message, gone',
+      ],
+    ],
+    breaks: 'sweeps see what is broken',
+    caughtBy: 'a new machine breaks in a rollout',
+  },
+  'health-timeout': {
+    edits: [['durationMs(settings.timeouts.health)', '1']],
+    breaks: 'repair waits',
+    caughtBy: 'three of four machines break',
+  },
+  'max-concurrent': {
+    edits: [['pool.settings.repair.maxConcurrent', 'Infinity']],
+    breaks: 'repair limits',
+    caughtBy: 'three of four machines break',
+  },
+  'max-unhealthy': {
+    edits: [['unfit >= MIN_UNHEALTHY_TO_PAUSE', 'false']],
+    breaks: 'repair limits',
+    caughtBy: 'three of four machines break',
+  },
+  'repair-in-outage': {
+    edits: [['if (isBlind(pool)) return [];', '']],
+    breaks: 'no repair while unreachable',
+    caughtBy: 'the cloud goes down during a repair',
+  },
+  'timers-after-outage': {
+    edits: [['|| isBlind(pool) || isRepairPaused', '|| isRepairPaused']],
+    breaks: 'no repair while unreachable',
+    caughtBy: 'the cloud goes down during a repair',
+  },
+  'outage-condition': {
+    edits: [["kind === 'Throttled' || isKnown ? pool", 'true ? pool']],
+    breaks: 'no repair while unreachable',
+    caughtBy: 'the cloud goes down during a repair',
+  },
+  'keep-failed': {
+    edits: [['keepFailed && kept.has(machine)', 'false']],
+    breaks: 'failed VMs are kept',
+    caughtBy: 'four boots fail in a row',
+  },
+  'keep-three': {
+    edits: [['MAX_KEPT = 3', 'MAX_KEPT = 4']],
+    breaks: 'failed VMs are kept',
+    caughtBy: 'four boots fail in a row',
+  },
+  'keep-until': {
+    edits: [['(machine.removal?.keepUntil ?? 0) <= now', 'true']],
+    breaks: 'failed VMs are kept',
+    caughtBy: 'four boots fail in a row',
+  },
+  'keep-ends': {
+    edits: [['(machine.removal?.keepUntil ?? 0) <= now', 'false']],
+    breaks: 'nothing is left over',
+    caughtBy: 'four boots fail in a row',
+  },
 
-function unconditional(partition: RegExp): CallRule {
-  return (call) => {
-    const Item = itemPut(call, partition);
-    return Item && { input: { TableName: call.input.TableName, Item } };
-  };
-}
+  // Drains and deletion
+  drain: {
+    edits: [["if (mustDrain(machine)) return 'drain';", '']],
+    breaks: 'drained first',
+    caughtBy: 'a budget holds a drain for a while',
+  },
+  cordon: {
+    edits: [['await cluster.cordon(node)', '{}']],
+    breaks: 'only drains evict',
+    caughtBy: 'a budget holds a drain for a while',
+  },
+  'disruption-budget': {
+    edits: [['if (!evictions.done) {', 'if (!evictions.done && !evictions.blocked) {']],
+    breaks: 'drained first',
+    caughtBy: 'a budget holds a drain for a while',
+  },
+  volumes: {
+    edits: [['VOLUME_DETACH_MS = 2 * MINUTE', 'VOLUME_DETACH_MS = 0']],
+    breaks: 'drained first',
+    caughtBy: 'a node comes and goes',
+  },
+  'daemon-sets-stay': {
+    edits: [["owner?.kind === 'DaemonSet'", 'false']],
+    breaks: 'only drains evict',
+    caughtBy: 'a budget holds a drain for a while',
+  },
+  'drain-deadline': {
+    edits: [['pool.settings.timeouts.drain;', "'never';"]],
+    breaks: 'the pool settles',
+    caughtBy: 'a drain is paused, and runs out of time',
+  },
+  'node-deletion': {
+    edits: [["if (node !== 'none') await cluster.deleteNode(node);", '']],
+    breaks: 'nothing is left over',
+    caughtBy: 'a node comes and goes',
+  },
+  'token-deletion': {
+    edits: [
+      ['if (machine.token) await cluster.deleteToken', 'if (false) await cluster.deleteToken'],
+      ['if (!token || !pool.settings.cluster) return true;', 'return true;'],
+    ],
+    breaks: 'nothing is left over',
+    caughtBy: 'a node comes and goes',
+  },
+  'keep-vms': {
+    edits: [['release: release || undefined', 'release: undefined']],
+    breaks: 'kept VMs are left alone',
+    caughtBy: 'a pool is deleted and keeps its VMs',
+  },
 
-function rewriting(partition: RegExp, field: string, replacement: unknown): CallRule {
-  return (call) => {
-    const item = itemPut(call, partition);
-    if (!item) return undefined;
-    const S = JSON.stringify(JSON.parse(item.data.S), (key, value) => (key === field ? replacement : value));
-    return { input: { ...call.input, Item: { ...item, data: { S } } } };
-  };
-}
+  // The pause
+  'pause-plans': {
+    edits: [
+      ['if (pool.settings.paused) return { pool,', 'if (false) return { pool,'],
+      ['if (pool.settings.paused) return { dismissals', 'if (false) return { dismissals'],
+    ],
+    breaks: 'a pause holds',
+    caughtBy: 'a paused pool is scaled',
+  },
+  'pause-steps': {
+    edits: [['if (pool.settings.paused && isHeldByPause(machine)) return', 'if (false) return']],
+    breaks: 'a pause holds',
+    caughtBy: 'a drain is paused, and runs out of time',
+  },
+  'pause-stops-deadline': {
+    edits: [['(pausedAt ?? now) - pausedMs', 'now']],
+    breaks: 'drained first',
+    caughtBy: 'a drain is paused, and runs out of time',
+  },
+  'pause-orphans': {
+    edits: [['&& !pool.settings.paused && !isRestored', '&& !isRestored']],
+    breaks: 'a pause holds',
+    caughtBy: 'orphans and strangers turn up',
+  },
+
+  // What is not a machine's
+  'orphan-grace': {
+    edits: [['now - sighting.firstSeenAt >= graceMs', 'true']],
+    breaks: 'orphans get their grace',
+    caughtBy: 'orphans and strangers turn up',
+  },
+  'orphan-report': {
+    edits: [["pool.settings.orphans === 'collect' &&", '']],
+    breaks: 'orphans get their grace',
+    caughtBy: 'orphans and strangers turn up',
+  },
+  'orphan-with-node': {
+    edits: [['inService.has(vm) || inService.has(hostKey(machine))', 'false']],
+    breaks: 'orphans get their grace',
+    caughtBy: 'orphans and strangers turn up',
+  },
+  marks: {
+    edits: [['if (!owner) return resource.marked;', 'if (!owner) return true;']],
+    breaks: 'only ours is touched',
+    caughtBy: 'orphans and strangers turn up',
+  },
+  'foreign-taints': {
+    edits: [['!ours.has(idOf(taint)) || includes', 'includes']],
+    breaks: 'only ours is touched',
+    caughtBy: 'a node comes and goes',
+  },
+  'labels-follow': {
+    edits: [['identity, pool.settings.node ?? NO_NODE_SETTINGS,', 'identity, NO_NODE_SETTINGS,']],
+    breaks: 'the pool settles',
+    caughtBy: 'a node comes and goes',
+  },
+};

@@ -1,23 +1,25 @@
+import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { Dice } from './dice.ts';
-import type { ActionKind, Tally } from './tally.ts';
+import { plantOrphan, plantStrangers, taintNode } from './others.ts';
+import { randomPoolFields } from './pool-fields.ts';
+import { ACTIONS, type ActionKind, type Tally } from './tally.ts';
 import type { Trial } from './trial.ts';
 
 const MAX_REPLICAS = 4;
+const NEIGHBOUR = 'neighbours';
 const LATEST_REQUEST_SECONDS = 120;
+/** Every action, and the common ones again. */
 const AGENDA: readonly [ActionKind, ...ActionKind[]] = [
+  ...ACTIONS,
   'scale',
   'scale',
   'scale',
   'roll out',
-  'roll out',
+  'mark a machine',
   'pause',
   'delete a machine',
-  'delete a machine',
-  'delete the pool',
   'break a VM',
-  'plant an orphan',
-  'plant strangers',
 ];
 
 /** Does at random what a pool's owner, and others in the account, might. */
@@ -25,126 +27,131 @@ export class Owner {
   readonly #trial: Trial;
   readonly #dice: Dice;
   readonly #tally: Tally;
-  readonly #fields: PoolFields;
+  /** A second pool, on the same network and with the same range of addresses. */
+  readonly #hasNeighbour: boolean;
+  #fields: PoolFields;
   #hasOtherImage = false;
   #hasPaused = false;
-  #plantings = 0;
+  #serial = 0;
 
   constructor(trial: Trial, dice: Dice, tally: Tally) {
     this.#trial = trial;
     this.#dice = dice;
     this.#tally = tally;
-    const { addressPrefix, zones, fallback } = trial.world.cloud.samples;
-    const [maxSurge, maxUnavailable] = dice.pick([
-      [1, 0],
-      [0, 1],
-      [2, 1],
-    ]);
-    const placement = dice.pick([
-      {},
-      { template: { addresses: addressPrefix && [`${addressPrefix}.16/28`] } },
-      { zones, template: { fallbacks: [fallback.entry] } },
-    ]);
-    this.#fields = { rollout: { maxSurge, maxUnavailable }, timeouts: { health: '1m' }, ...placement };
+    this.#fields = randomPoolFields(dice, trial.world.cloud.samples);
+    this.#hasNeighbour = !this.#fields.zones && dice.chance(0.25);
   }
 
-  createPool(): Promise<unknown> {
-    return this.#apply(this.#dice.pick([1, 2, 2, 3]));
+  async createPools(): Promise<void> {
+    await this.#apply({}, this.#dice.pick([1, 2, 2, 3, 4]));
+    if (this.#hasNeighbour) await this.#scaleNeighbour(1);
   }
 
   /** A request that is refused or fails is not repeated, though it may have taken effect. */
   async act(): Promise<void> {
     const action = this.#dice.pick(AGENDA);
+    const pool = this.#trial.referee.pool();
     try {
-      if (!this.#trial.stored.live) await this.createPool();
-      else if (this.#trial.stored.live.settings.paused && this.#dice.chance(0.5)) await this.#setPaused(false);
+      if (!pool) await this.#apply({}, this.#dice.between(1, 2));
+      else if (pool.spec.paused && this.#dice.chance(0.4)) await this.#trial.pause(false);
       else if (await this.#do(action)) this.#tally.add(action);
     } catch (error) {
       if (!/gave (4|5)\d\d|injected fault/.test(String(error))) throw error;
     }
   }
 
-  /** Lets go of the brake, once no request to pull it can still be on its way. */
-  async resume(): Promise<void> {
-    if (!this.#hasPaused) return;
-    await this.#trial.world.advance(LATEST_REQUEST_SECONDS);
-    if (this.#trial.stored.live?.settings.paused) await this.#setPaused(false);
+  /** Takes back whatever rightly keeps a pool from coming to rest, once no earlier request can be on its way. */
+  async relent(): Promise<void> {
+    const { world, referee } = this.#trial;
+    const { maxAge, orphans } = this.#fields;
+    const hasFieldsToDrop = maxAge !== undefined || orphans !== undefined;
+    const isRequestOpen = world.invocations.some((it) => it.function === 'api' && /running|timedOut/.test(it.outcome));
+    if (isRequestOpen && (this.#hasPaused || hasFieldsToDrop)) await world.advance(LATEST_REQUEST_SECONDS);
+
+    const pool = referee.pool();
+    if (pool?.spec.paused) await this.#trial.pause(false);
+    if (pool && hasFieldsToDrop && !pool.declared.now.deletion) {
+      await this.#apply({ maxAge: undefined, orphans: undefined });
+    }
+    const unfit = (referee.pool()?.machines ?? []).filter(({ vm, mayStay }) => mayStay && vm?.state === 'stopped');
+    // With three or more unhealthy, repair may be paused for good.
+    if (unfit.length >= 3) for (const { vm } of unfit.slice(1)) this.#tamper(vm, 'running');
   }
 
   async #do(action: ActionKind): Promise<unknown> {
-    const { world, deletePool } = this.#trial;
+    const trial = this.#trial;
+    const { world, referee } = trial;
+    const dice = this.#dice;
+    const machine = () => dice.pick(referee.pool()?.machines.filter(({ isDeleted }) => !isDeleted) ?? [])?.name;
+    const vmsThatAre = (state: LedgerVm['state']) =>
+      world.cloud.ledger.vms.filter((vm) => !vm.planted && vm.state === state);
+
     switch (action) {
       case 'scale':
-        return world.pools.scale(this.#dice.between(0, MAX_REPLICAS));
+        return world.pools.scale(dice.between(0, MAX_REPLICAS));
       case 'roll out':
         this.#hasOtherImage = !this.#hasOtherImage;
-        return this.#apply(undefined);
+        return this.#apply({});
+      case 'undo':
+      case 'restart':
+        return trial.rollout(action);
+      case 'change the zones':
+        return this.#fields.zones && this.#apply({ zones: world.cloud.samples.zones.toSpliced(dice.between(0, 3), 1) });
+      case 'change the labels':
+        return referee.pool()?.spec.cluster && this.#apply({ node: { labels: { tier: `t${++this.#serial}` } } });
+      case 'mark a machine':
+        return ifAny(machine(), (name) => trial.mark(name, dice.pick(['first', 'protected'] as const)));
       case 'pause':
         this.#hasPaused = true;
-        return this.#setPaused(true);
+        return trial.pause(true);
       case 'delete a machine':
-        return this.#deleteMachine();
+        return ifAny(machine(), (name) =>
+          trial.deleteMachine(name, { shrink: dice.chance(0.3), force: dice.chance(0.25) }),
+        );
       case 'delete the pool':
-        return deletePool({ force: this.#dice.chance(0.25) });
+        return trial.deletePool({ force: dice.chance(0.25) });
+      case 'delete the pool and keep its VMs':
+        return trial.deletePool({ keepVms: true, force: dice.chance(0.25) });
+      case 'scale the neighbour':
+        return this.#hasNeighbour && this.#scaleNeighbour(dice.between(0, 2));
       case 'break a VM':
-        return this.#breakVm();
+        return this.#tamper(dice.pick(vmsThatAre('running')), dice.pick(['gone', 'stopped'] as const));
+      case 'break most VMs':
+        return vmsThatAre('running')
+          .slice(0, 3)
+          .filter((vm) => this.#tamper(vm, 'stopped')).length;
+      case 'mend a VM':
+        return this.#tamper(dice.pick(vmsThatAre('stopped')), 'running');
+      case 'taint a node':
+        return ifAny(dice.pick(world.cluster.ledger.nodes.filter(({ planted }) => !planted)), ({ name }) =>
+          taintNode(trial, name),
+        );
       case 'plant an orphan':
-        return plantOrphan(this.#trial, ++this.#plantings);
+        return plantOrphan(trial, ++this.#serial);
       case 'plant strangers':
-        return plantStrangers(this.#trial, ++this.#plantings);
+        return plantStrangers(trial, ++this.#serial);
     }
   }
 
-  #apply(replicas: number | undefined): Promise<unknown> {
+  #apply(changes: PoolFields, replicas?: number): Promise<unknown> {
+    this.#fields = { ...this.#fields, ...changes };
     const image = this.#hasOtherImage ? this.#trial.world.cloud.samples.otherImage : {};
     return this.#trial.apply({ ...this.#fields, replicas, template: { ...this.#fields.template, ...image } });
   }
 
-  async #setPaused(paused: boolean): Promise<boolean> {
-    return (await this.#trial.world.api('PUT', '/v1/pools/workers/pause', { body: { paused } })).status < 300;
+  #scaleNeighbour(replicas: number): Promise<unknown> {
+    const { template, timeouts } = this.#fields;
+    return this.#trial.apply({ name: NEIGHBOUR, replicas, template, timeouts });
   }
 
-  async #deleteMachine(): Promise<boolean> {
-    const { world, referee } = this.#trial;
-    const machine = this.#dice.pick(await world.pools.machines());
-    if (!machine) return false;
-    referee.askedToGo.add(machine.name);
-    const query = { shrink: this.#dice.chance(0.3), force: this.#dice.chance(0.25) };
-    return (await world.api('DELETE', `/v1/pools/workers/machines/${machine.name}`, { query })).status === 202;
-  }
-
-  #breakVm(): boolean {
-    const { cloud } = this.#trial.world;
-    const vm = this.#dice.pick(cloud.ledger.vms.filter(({ planted, state }) => !planted && state === 'running'));
-    if (vm) cloud.tamper(vm.id, this.#dice.pick(['gone', 'stopped'] as const));
+  #tamper(vm: LedgerVm | undefined, state: 'running' | 'stopped' | 'gone'): boolean {
+    if (vm) this.#trial.world.cloud.tamper(vm.id, state);
     return vm !== undefined;
   }
 }
 
-/** A VM with our marks that no record knows. */
-export async function plantOrphan(trial: Trial, serial: number): Promise<boolean> {
-  const owner = await ownerOf(trial);
-  if (owner) trial.world.cloud.plantVm({ name: `${owner.poolId}-${9000 + serial}`, owner });
-  return owner !== undefined;
-}
-
-/** Things that look like ours: one with no marks, one with another installation's, and a Node. */
-export async function plantStrangers(trial: Trial, serial: number): Promise<boolean> {
-  const { cloud, cluster } = trial.world;
-  const owner = await ownerOf(trial);
-  if (!owner) return false;
-
-  const known = cloud.ledger.everCreated.length;
-  const nameAt = (base: number) => `${owner.poolId}-${base + serial}`;
-  cloud.plantVm({ name: nameAt(7000) });
-  cloud.plantVm({ name: nameAt(8000), owner: { ...owner, installation: 'someoneelses' } });
-  cloud.plantPart({ name: nameAt(6000) });
-  for (const entry of cloud.ledger.everCreated.slice(known)) trial.referee.foreign.add(entry);
-  trial.referee.foreign.add(cluster.plantNode({ name: nameAt(7000) }));
-  return true;
-}
-
-async function ownerOf({ world, stored }: Trial) {
-  const { body } = await world.api<{ id: string }>('GET', '/v1/installation', { polling: true });
-  return stored.live?.revision.isResolved ? { installation: body.id, poolId: stored.live.id } : undefined;
+/** False if there was nothing to act on. */
+async function ifAny<Target>(target: Target | undefined, act: (target: Target) => unknown): Promise<boolean> {
+  if (target !== undefined) await act(target);
+  return target !== undefined;
 }

@@ -1,20 +1,26 @@
 import { loadProvider, type ProviderName } from '../../shared/providers/registry.ts';
 import { Dice } from './dice.ts';
 import { Owner } from './owner.ts';
-import { distortedHandlers } from './skew.ts';
 import { countEffects, Storm } from './storm.ts';
 import type { Tally } from './tally.ts';
-import { PROVIDERS, runTrial, type Trial } from './trial.ts';
+import { PROVIDERS, type Product, runTrial, type Trial } from './trial.ts';
+import { liftBudget, runWorkload } from './workload.ts';
 
 const GUST_SECONDS = 4;
-const GUSTS_PER_SWEEP = 10;
+const GUSTS_PER_SWEEP = 7;
+
+export interface SeedOptions {
+  readonly product?: Product;
+  /** Called before anything has happened. */
+  readonly prepare?: (trial: Trial) => void;
+}
 
 export function providerOf(seed: number): ProviderName {
   return PROVIDERS[seed % PROVIDERS.length] ?? 'anexia';
 }
 
-/** One pool through a storm of faults and changes of mind. All of it follows from the seed. */
-export async function runSeed(seed: number, tally: Tally, prepare?: (trial: Trial) => void): Promise<Trial> {
+/** A pool or two through a storm of faults and changes of mind. All of it follows from the seed. */
+export async function runSeed(seed: number, tally: Tally, { product, prepare }: SeedOptions = {}): Promise<Trial> {
   const dice = new Dice(seed);
   const storm = new Storm(dice, tally);
   const provider = providerOf(seed);
@@ -22,8 +28,10 @@ export async function runSeed(seed: number, tally: Tally, prepare?: (trial: Tria
   const options = {
     provider,
     seed,
-    handlers: distortedHandlers(storm),
-    cluster: dice.chance(0.6),
+    product,
+    distortions: storm,
+    cluster: dice.chance(0.6) && { terminationSeconds: dice.pick([1, 6]), detachSeconds: dice.pick([1, 6]) },
+    callsPerSecond: dice.chance(0.1) ? 3 : undefined,
     cloud: {
       bootSeconds: () => dice.between(2, 10),
       hideNewVmsSeconds: storm.lagSeconds(traits),
@@ -37,21 +45,36 @@ export async function runSeed(seed: number, tally: Tally, prepare?: (trial: Tria
     prepare?.(trial);
     const owner = new Owner(trial, dice, tally);
     // Half the storms meet a pool in service, and the others one that is coming up.
-    await owner.createPool();
+    await owner.createPools();
     if (dice.chance(0.5)) await trial.settle();
+    if (options.cluster) runWorkload(world, dice.between(1, 3));
 
     storm.start(world, traits);
     const gusts = dice.between(10, 20);
     for (let gust = 1; gust <= gusts; gust++) {
-      if (dice.chance(0.2)) await owner.act();
+      if (dice.chance(0.3)) await owner.act();
       storm.gust();
       if (gust % GUSTS_PER_SWEEP === 0) world.invoke('sweep', {}).catch(() => {});
       await world.advance(dice.between(0, 2000 * GUST_SECONDS) / 1000);
       referee.throwFirstViolation();
     }
     storm.stop();
-    await owner.resume();
+    if (options.cluster) liftBudget(world);
+    await owner.relent();
   });
   countEffects(trial.world, tally);
+  countOutcomes(trial, tally);
   return trial;
+}
+
+function countOutcomes({ world, referee }: Trial, tally: Tally): void {
+  for (const { refusedBy } of world.cluster.ledger.evictions) {
+    tally.add(refusedBy.length > 0 ? 'eviction refused' : 'pod evicted');
+  }
+  for (const { removal } of referee.machines.values()) {
+    if (removal?.isKept) tally.add('failed VM kept');
+    if (removal?.reason === 'unhealthy') tally.add('machine repaired');
+    if (removal?.reason === 'outdated') tally.add('machine outdated');
+    if (removal?.reason === 'scale-down') tally.add('machine scaled down');
+  }
 }

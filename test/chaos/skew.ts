@@ -1,4 +1,3 @@
-import { HANDLERS } from '../../local/runtime/handlers.ts';
 import type { HandlerFactory } from '../../local/runtime/lambda.ts';
 import type { Transport } from '../../shared/http/transport.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
@@ -12,10 +11,13 @@ export interface Distortions {
 }
 
 /**
- * The real handlers, each invocation with a `Date.now` of its own. Virtual time wakes one party at a time, so the
+ * The handlers, each invocation with a `Date.now` of its own. Virtual time wakes one party at a time, so the
  * clock is put off whenever an invocation starts or gets a reply, and put right before the next timer fires.
  */
-export function distortedHandlers({ skewMs, link }: Distortions): Record<string, HandlerFactory> {
+export function distortedHandlers(
+  handlers: Record<string, HandlerFactory>,
+  { skewMs, link }: Distortions,
+): Record<string, HandlerFactory> {
   let trueNow: (() => number) | undefined;
   const putRight = () => {
     if (trueNow) Date.now = trueNow;
@@ -51,5 +53,5 @@ export function distortedHandlers({ skewMs, link }: Distortions): Record<string,
         return handler(event, { ...context, getRemainingTimeInMillis }).finally(putRight);
       };
     };
-  return Object.fromEntries(Object.entries(HANDLERS).map(([name, factory]) => [name, distort(factory)]));
+  return Object.fromEntries(Object.entries(handlers).map(([name, factory]) => [name, distort(factory)]));
 }

@@ -9,10 +9,10 @@ import type { MessageFault } from '../support/deliveries.ts';
 import type { World } from '../support/world.ts';
 import { changesSomething } from './crash-points.ts';
 import type { Dice } from './dice.ts';
-import { MAX_SKEW_MS } from './referee.ts';
+import { MAX_SKEW_MS } from './referee/invariants.ts';
+import { USER_SECRET } from './referee/secrets.ts';
 import type { Distortions } from './skew.ts';
 import { FAULTS, type FaultKind, type Tally } from './tally.ts';
-import { USER_SECRET } from './trial.ts';
 
 const SDK_ATTEMPTS = 4;
 const CHANGES_THE_CLOUD = /^(reserve|create|initialize|delete)/;

@@ -1,12 +1,32 @@
 export const ACTIONS = [
   'scale',
   'roll out',
+  'undo',
+  'restart',
+  'change the zones',
+  'change the labels',
+  'mark a machine',
   'pause',
   'delete a machine',
   'delete the pool',
+  'delete the pool and keep its VMs',
+  'scale the neighbour',
   'break a VM',
+  'break most VMs',
+  'mend a VM',
+  'taint a node',
   'plant an orphan',
   'plant strangers',
+] as const;
+
+/** What shows that a storm reached the rules about pods and repairs. */
+export const OUTCOMES = [
+  'pod evicted',
+  'eviction refused',
+  'machine repaired',
+  'failed VM kept',
+  'machine outdated',
+  'machine scaled down',
 ] as const;
 
 export const FAULTS = [
@@ -42,16 +62,13 @@ export const FAULTS = [
 
 export type ActionKind = (typeof ACTIONS)[number];
 export type FaultKind = (typeof FAULTS)[number];
+type Kind = ActionKind | FaultKind | (typeof OUTCOMES)[number];
 
 /** How often each thing really happened, as opposed to being planned. */
 export class Tally {
-  readonly counts = new Map<ActionKind | FaultKind, number>([...ACTIONS, ...FAULTS].map((kind) => [kind, 0]));
+  readonly counts = new Map<Kind, number>([...ACTIONS, ...OUTCOMES, ...FAULTS].map((kind) => [kind, 0]));
 
-  add(kind: ActionKind | FaultKind, times = 1): void {
+  add(kind: Kind, times = 1): void {
     this.counts.set(kind, (this.counts.get(kind) ?? 0) + times);
-  }
-
-  get missing(): string[] {
-    return [...this.counts].filter(([, count]) => count === 0).map(([kind]) => kind);
   }
 }

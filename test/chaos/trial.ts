@@ -1,16 +1,19 @@
-import { inspect } from 'node:util';
+import { HANDLERS } from '../../local/runtime/handlers.ts';
 import { DAY, MINUTE, SECOND } from '../../shared/domain/duration.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
-import { secretsOf } from '../conformance/secrets.ts';
 import { startAuditedWorld } from '../permissions/audited-world.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { World, WorldOptions } from '../support/world.ts';
-import { leftoversOf, shortfallsOf } from './leftovers.ts';
-import { Referee } from './referee.ts';
-import { StoredState } from './stored-state.ts';
+import type { DeletionRequest } from './referee/histories.ts';
+import { leftoversOf, shortfallsOf } from './referee/leftovers.ts';
+import { observe } from './referee/observe.ts';
+import { Records } from './referee/records.ts';
+import { Referee } from './referee/referee.ts';
+import { judgeSecrets, USER_SECRET } from './referee/secrets.ts';
+import { judgeSweep } from './referee/sweeps.ts';
+import { type Distortions, distortedHandlers } from './skew.ts';
 
 export const PROVIDERS: readonly ProviderName[] = ['anexia', 'openstack', 'cloudstack', 'azure', 'ec2'];
-export const USER_SECRET = 'hunter2-of-the-user-data';
 
 /** Sweeps come less and less often while a pool settles, and each wait ends as soon as it has. */
 const SETTLING_SECONDS = [45, 60, 60, 120, 240, 480, 480, 960, 960, 960, 1920, 1920];
@@ -18,78 +21,122 @@ const PAST_GRACE_SECONDS = (16 * MINUTE) / SECOND;
 /** The day of the watch. The sweeps at its start see what came late, and those at its end close it. */
 const WATCH_SECONDS = [PAST_GRACE_SECONDS, DAY / SECOND];
 const MAX_CLOSING_SWEEPS = 6;
+/** Long enough for the pools' sweeps, which start a moment apart. */
+const SWEEP_SECONDS = 1;
 
-/** A world with a referee in it. */
+/** Poolwright's handlers, as they are or with a mutation. */
+export type Product = typeof HANDLERS;
+
+export interface TrialOptions extends Omit<WorldOptions, 'handlers'> {
+  readonly product?: Product | undefined;
+  readonly distortions?: Distortions;
+}
+
+/** A world with a referee in it. Its requests tell the referee what the owner has asked for. */
 export interface Trial {
   readonly world: World;
-  readonly stored: StoredState;
   readonly referee: Referee;
-  /** Applies the pool, with a secret in its user data. */
+  /** Applies a pool, with a secret in its user data. */
   apply(fields?: PoolFields): Promise<unknown>;
-  /** Asks for the pool's deletion. */
-  deletePool(options?: { force?: boolean }): Promise<unknown>;
+  deletePool(request?: DeletionRequest & { name?: string }): Promise<unknown>;
+  deleteMachine(name: string, request?: DeletionRequest & { shrink?: boolean }): Promise<unknown>;
+  mark(name: string, scaleDown: 'first' | 'default' | 'protected'): Promise<unknown>;
+  pause(paused: boolean): Promise<unknown>;
+  rollout(verb: 'undo' | 'restart'): Promise<unknown>;
+  /** Sweeps in calm weather or in a whole outage, and holds what the API then shows against the ledgers. */
+  sweep(): Promise<void>;
   /** Sweeps, seldom, until the ledgers show what is declared. */
   settle(): Promise<void>;
 }
 
-/** Plays a story, lets the pool settle and the watch end, and throws the first violation of any invariant. */
-export async function runTrial(options: WorldOptions, story: (trial: Trial) => Promise<void>): Promise<Trial> {
-  const stored = new StoredState();
+/** Plays a story, lets the pools settle and the watch end, and throws the first violation of any invariant. */
+export async function runTrial(options: TrialOptions, story: (trial: Trial) => Promise<void>): Promise<Trial> {
+  const { product = HANDLERS, distortions } = options;
+  const records = new Records();
   const world = await startAuditedWorld({
     sweepEverySeconds: false,
     ...options,
+    handlers: distortions ? distortedHandlers(product, distortions) : product,
     cloud: { bootSeconds: () => 4, deleteSeconds: 2, ...options.cloud },
     kubelets: { joinSeconds: 1, readySeconds: 1, ...options.kubelets },
   });
+  const referee = new Referee(world, options.callsPerSecond);
+  observe(referee, records);
   try {
-    const trial = trialIn(world, stored);
+    const trial = trialIn(referee);
     const written: string[] = [];
-    stored.on('write', (body) => written.push(body));
-    // A violation explains more than whatever it has made go wrong since.
-    await story(trial).finally(() => trial.referee.throwFirstViolation());
+    records.on('write', (body) => written.push(body));
+    await story(trial);
     await trial.settle();
-    await watch(trial);
-    checkSecrets(trial, written);
-    trial.referee.throwFirstViolation();
+    await watch(referee, records);
+    judgeSecrets(referee, written);
     return trial;
   } finally {
-    stored.stop();
-    await world.close();
+    records.stop();
+    // A violation explains more than whatever it has made go wrong since, so it replaces any other error.
+    await world.close().finally(() => referee.throwFirstViolation());
   }
 }
 
-function trialIn(world: World, stored: StoredState): Trial {
-  const referee = new Referee(world, stored);
+function trialIn(referee: Referee): Trial {
+  const { world } = referee;
   world.secrets.set('password', USER_SECRET);
   const userData = '#cloud-config\nruncmd:\n  - echo <<SECRET:password>>\n';
-  const trial: Trial = {
+  const request = async (method: string, path: string, options?: Parameters<World['api']>[2]) => {
+    const { status, body } = await world.api(method, `/v1/pools/${path}`, options);
+    if (status >= 400) throw new Error(`${method} ${path} gave ${status}: ${body.detail}`);
+    return body;
+  };
+  const pathOf = (machine: string) => `${referee.poolOf(machine)?.spec.name}/machines/${machine}`;
+
+  return {
     world,
-    stored,
     referee,
     apply: (fields = {}) => world.pools.apply({ ...fields, template: { userData, ...fields.template } }),
-    deletePool(options) {
-      if (stored.live) referee.askedToGo.add(stored.live.id);
-      return world.pools.delete(options);
+    deletePool(deletion = {}) {
+      referee.pool(deletion.name)?.deletionRequests.push(deletion);
+      return world.pools.delete(deletion);
     },
-    settle: () => settle(trial),
+    deleteMachine(name, deletion = {}) {
+      referee.machines.get(name)?.deletionRequests.push(deletion);
+      return request('DELETE', pathOf(name), { query: { ...deletion } });
+    },
+    mark: (name, scaleDown) => request('PUT', `${pathOf(name)}/scale-down`, { body: { scaleDown } }),
+    pause: (paused) => request('PUT', 'workers/pause', { body: { paused } }),
+    rollout(verb) {
+      const pool = referee.pool();
+      if (pool && verb === 'restart') pool.wasRestarted = true;
+      return request('POST', `workers/rollout/${verb}`);
+    },
+    async sweep() {
+      // What happened at this instant must lie before the sweep.
+      await world.advance(0.001);
+      const since = Date.now();
+      await world.sweep();
+      await world.advance(SWEEP_SECONDS);
+      await judgeSweep(referee, since);
+      referee.throwFirstViolation();
+    },
+    settle: () => settle(referee),
   };
-  return trial;
 }
 
-async function settle(trial: Trial): Promise<void> {
-  const { world, referee } = trial;
-  const isOver = () => referee.violations.length > 0 || shortfallsOf(trial).length === 0;
+async function settle(referee: Referee): Promise<void> {
+  const { world } = referee;
+  const isOver = () => referee.violations.length > 0 || shortfallsOf(referee).length === 0;
   for (const seconds of SETTLING_SECONDS) {
     for (let step = 0; step < 15 && !isOver(); step++) await world.advance(seconds / 15);
     if (isOver()) break;
     await world.sweep();
   }
-  referee.require('the pool settles', shortfallsOf(trial).length === 0, shortfallsOf(trial).join('; '));
+  requireSettled(referee);
   referee.throwFirstViolation();
+  // Of two things in one instant, the referee cannot tell which came first, and lets the pool off.
+  await world.advance(0.001);
 }
 
-async function watch(trial: Trial): Promise<void> {
-  const { world, referee, stored } = trial;
+async function watch(referee: Referee, records: Records): Promise<void> {
+  const { world } = referee;
   const sweepAfter = async (seconds: number) => {
     await world.advance(seconds);
     await world.sweep();
@@ -97,38 +144,24 @@ async function watch(trial: Trial): Promise<void> {
     referee.throwFirstViolation();
   };
   for (const seconds of WATCH_SECONDS) await sweepAfter(seconds);
+  // A deleted pool that still sees orphans is watched for a second day.
+  if (referee.pools.some(({ isGone, spec }) => isGone && spec.orphans === 'report')) await sweepAfter(DAY / SECOND);
 
-  let leftovers = await leftoversOf(trial);
+  let leftovers = await leftoversOf(referee, records);
   for (let sweeps = 0; leftovers.length > 0 && sweeps < MAX_CLOSING_SWEEPS; sweeps++) {
     await sweepAfter(PAST_GRACE_SECONDS);
-    leftovers = await leftoversOf(trial);
+    leftovers = await leftoversOf(referee, records);
   }
   referee.require('nothing is left over', leftovers.length === 0, leftovers.join('; '));
-  referee.require('the pool settles', shortfallsOf(trial).length === 0, shortfallsOf(trial).join('; '));
-  if (!stored.live) return;
-  const { status } = await world.pools.get();
-  referee.require('the pool settles', status.settled, `its status is ${JSON.stringify(status)}`);
+  requireSettled(referee);
+  for (const { spec } of referee.livePools) {
+    const { status } = await world.pools.get({ name: spec.name });
+    const isAtRest = status.settled || status.conditions.some(({ type }) => type === 'ScaleDownBlocked');
+    referee.require('the pool settles', isAtRest, `the status of ${spec.name} is ${JSON.stringify(status)}`);
+  }
 }
 
-function checkSecrets({ world, referee }: Trial, written: string[]): void {
-  const secrets = [
-    USER_SECRET,
-    ...[...world.credentials.values()].flatMap(secretsOf),
-    ...world.cluster.ledger.tokensEverCreated.flatMap(({ data }) => data['token-secret'] ?? []),
-    ...world.cloud.ledger.vmsEverCreated.flatMap(({ userData }) => (userData ? btoa(userData).slice(0, 60) : [])),
-  ];
-  const errorsInFull = (_: string, value: unknown) => (value instanceof Error ? inspect(value) : value);
-  const places = {
-    'a record': written,
-    'a history': world.executions.all(),
-    'a log': [world.logs, world.errors],
-    'a reply': world.invocations.map(({ result }) => result),
-    'a message': world.deliveries,
-  };
-  for (const [place, contents] of Object.entries(places)) {
-    const text = JSON.stringify(contents, errorsInFull);
-    const leak = secrets.find((secret) => text.includes(secret));
-    const at = text.indexOf(leak ?? '');
-    referee.require('no secrets', !leak, `${place} says ${text.slice(Math.max(0, at - 200), at + 60)}`);
-  }
+function requireSettled(referee: Referee): void {
+  const shortfalls = shortfallsOf(referee);
+  referee.require('the pool settles', shortfalls.length === 0, shortfalls.join('; '));
 }

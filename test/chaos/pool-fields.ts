@@ -1,0 +1,30 @@
+import type { Samples } from '../../local/simulators/simulated-cloud.ts';
+import type { PoolFields } from '../support/pools.ts';
+import type { Dice } from './dice.ts';
+
+/** A pool for a storm. Its timeouts are short, so that they run out while the faults last. */
+export function randomPoolFields(dice: Dice, { addressPrefix, zones, fallback }: Samples): PoolFields {
+  const sometimes = (probability: number, fields: PoolFields) => (dice.chance(probability) ? fields : {});
+  const [maxSurge, maxUnavailable] = dice.pick<(number | string)[]>([
+    [1, 0],
+    [0, 1],
+    [2, 1],
+    ['25%', '25%'],
+    ['50%', 0],
+    [0, '40%'],
+  ]);
+  return {
+    rollout: { maxSurge, maxUnavailable },
+    timeouts: { health: dice.pick(['20s', '1m']), ...sometimes(0.8, { drain: dice.pick(['20s', '40s']) }) },
+    repair: { maxConcurrent: dice.pick([1, 1, 3]), maxUnhealthy: dice.pick(['40%', 2, '100%']) },
+    ...sometimes(0.25, { maxInFlight: dice.between(1, 2) }),
+    ...sometimes(0.15, { maxAge: dice.pick(['45s', '90s']) }),
+    ...sometimes(0.25, { keepFailed: dice.pick(['1m', '10m']) }),
+    ...sometimes(0.1, { orphans: 'report' }),
+    ...dice.pick<PoolFields>([
+      {},
+      { template: { addresses: addressPrefix && [`${addressPrefix}.16/28`] } },
+      { zones, template: { fallbacks: [fallback.entry] } },
+    ]),
+  };
+}

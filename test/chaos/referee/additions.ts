@@ -1,0 +1,74 @@
+// When a pool may add machines, how many, and where.
+import { MINUTE, SECOND } from '../../../shared/domain/duration.ts';
+import { type MachineHistory, nameOfZone } from './histories.ts';
+import { MAX_SKEW_MS } from './invariants.ts';
+import type { Decision, Referee } from './referee.ts';
+
+const FIRST_BACK_OFF_MS = 5 * SECOND;
+const LONGEST_BACK_OFF_MS = 5 * MINUTE;
+/** A pool may forget failures that are older. */
+const MEMORY_MS = 10 * MINUTE;
+
+export function judgeAdditions(referee: Referee, decision: Decision): void {
+  const { pool, machines } = decision;
+  referee.require('a pause holds', !pool.spec.paused, `${machines[0]?.name} was added`);
+  judgeSize(referee, decision);
+  judgeInFlight(referee, decision);
+  judgeZones(referee, decision);
+  judgeBackOff(referee, decision);
+}
+
+function judgeSize(referee: Referee, { pool, since }: Decision): void {
+  const size = pool.declared.now.deletion ? 0 : pool.largestSize(since);
+  const current = pool.machines.filter((it) => it.surelyStays && !it.mayBeOutdated);
+  referee.require('only what is declared is added', current.length <= size, `${current.length} machines for ${size}`);
+
+  // Kept VMs are outside every count, and a retired name's VM is an orphan.
+  const counted = pool.machines.filter(
+    (it) => it.surelyStays || (it.hasVm && !it.removal?.isKept && !it.shown.now.isRetired),
+  );
+  if (!counted.some((it) => it.isSurelyOutdated(since))) return;
+  const limit = size + pool.rolloutLimits.surge;
+  referee.require('rollout limits', counted.length <= limit, `${counted.length} machines, where ${limit} may be`);
+}
+
+function judgeInFlight(referee: Referee, { pool }: Decision): void {
+  const { maxInFlight = Infinity } = pool.spec;
+  const { length } = pool.machines.filter((it) => it.surelyStays && !it.servedAt && !it.isBroken.now);
+  referee.require('in-flight limit', length <= maxInFlight, `${length} are being made, where ${maxInFlight} may be`);
+}
+
+function judgeZones(referee: Referee, { pool, since, machines }: Decision): void {
+  // After a failure, a pool may pass a zone over.
+  const hasFailed = ({ shown, isTurnedAway }: MachineHistory) =>
+    isTurnedAway || shown.ever(({ phase }) => phase === 'Failed' || phase === 'CrashLoopBackOff');
+  const staying = pool.machines.filter((it) => it.mayStay && !it.isSurelyOutdated(since));
+  if (pool.machines.some(hasFailed) || staying.some((it) => it.mayBeOutdated || !it.zone)) return;
+
+  const countIn = (zone: string | undefined) => staying.filter((it) => it.zone === zone).length;
+  const fewest = Math.min(...(pool.spec.zones ?? []).map((zone) => countIn(nameOfZone(zone))));
+  for (const { name, zone } of machines) {
+    const detail = `${name} makes ${countIn(zone)} in ${zone}, and another zone has ${fewest}`;
+    referee.require('zones stay even', countIn(zone) <= fewest + 1, detail);
+  }
+}
+
+/** The wait doubles with each round of machines that fail to boot, until one comes up. */
+function judgeBackOff(referee: Referee, { pool, machines }: Decision): void {
+  const ofRevision = pool.machines.filter(({ madeFor }) => madeFor.lineage === pool.declared.now.lineage);
+  const streak = ofRevision.slice(ofRevision.findLastIndex(({ servedAt }) => servedAt) + 1);
+  // Lack of room moves a pool on to another size or zone at once.
+  if (streak.some(({ removal, vm, isTurnedAway }) => isTurnedAway || (removal && vm?.failure !== 'error'))) return;
+
+  let rounds = 0;
+  let last = { knownAt: 0, failedAt: 0 };
+  for (const { addedAt, removal, vm } of streak) {
+    if (!vm || removal?.reason !== 'failed' || addedAt < Math.max(last.knownAt, Date.now() - MEMORY_MS)) continue;
+    rounds++;
+    last = { knownAt: removal.at, failedAt: vm.bootEndsAt };
+  }
+  const dueMs = rounds && Math.min(FIRST_BACK_OFF_MS * 2 ** (rounds - 1), LONGEST_BACK_OFF_MS);
+  const waitedMs = Date.now() - last.failedAt;
+  const detail = `${machines[0]?.name} was added ${waitedMs} ms after ${rounds} failed rounds`;
+  referee.require('failures back off', waitedMs >= dueMs - MAX_SKEW_MS, detail);
+}

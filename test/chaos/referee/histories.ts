@@ -1,0 +1,188 @@
+import { isReady, type LedgerNode } from '../../../local/simulators/kubernetes/ledger.ts';
+import type { LedgerVm } from '../../../local/simulators/ledger.ts';
+import { durationMs } from '../../../shared/domain/duration.ts';
+import { MAX_SKEW_MS } from './invariants.ts';
+import type { MachineFacts, PoolFacts, Reason } from './records.ts';
+import { Series } from './series.ts';
+
+/** What the owner has asked for, whether or not the request got through. */
+export interface DeletionRequest {
+  readonly force?: boolean | undefined;
+  readonly keepVms?: boolean | undefined;
+}
+
+interface Removal {
+  readonly reason: Reason;
+  readonly isKept: boolean;
+  /** When the handler started that decided it, and when the decision was stored. */
+  readonly since: number;
+  readonly at: number;
+}
+
+/** What one pool has been told, and the machines that it has added. */
+export class PoolHistory {
+  readonly id: string;
+  readonly declared: Series<PoolFacts>;
+  /** Oldest first. */
+  readonly machines: MachineHistory[] = [];
+  readonly deletionRequests: DeletionRequest[] = [];
+  isGone = false;
+  /** The owner has asked for a restart, which outdates machines of an unchanged template. */
+  wasRestarted = false;
+  /** When the sweep began that last ended an outage. */
+  reachableAgainAt = 0;
+
+  constructor(facts: PoolFacts) {
+    this.id = facts.id;
+    this.declared = new Series(facts);
+  }
+
+  get spec(): PoolFacts['spec'] {
+    return this.declared.now.spec;
+  }
+
+  /** Every request to delete it has had `keepVms`. */
+  get hasPromisedVms(): boolean {
+    return this.deletionRequests.length > 0 && this.deletionRequests.every(({ keepVms }) => keepVms);
+  }
+
+  get keepsVms(): boolean {
+    return this.declared.now.deletion?.keepVms === true && this.deletionRequests.some(({ keepVms }) => keepVms);
+  }
+
+  /** As the manual rounds them. */
+  get rolloutLimits(): { surge: number; unavailable: number } {
+    const { rollout, replicas } = this.spec;
+    const surge = Math.ceil(countOf(rollout.maxSurge, replicas));
+    const unavailable = Math.floor(countOf(rollout.maxUnavailable, replicas));
+    return { surge, unavailable: surge + unavailable === 0 ? 1 : unavailable };
+  }
+
+  /** The most machines that it may have aimed for, since protected ones stay whatever `replicas` says. */
+  largestSize(since: number): number {
+    const marked = this.machines.filter((it) => it.mayStay && it.shown.ever(({ mark }) => mark === 'protected', since));
+    return Math.max(this.spec.replicas, marked.length);
+  }
+
+  unpausedMsSince(since: number): number {
+    const overlaps = this.declared
+      .spells(({ spec }) => !spec.paused)
+      .map(({ from, to }) => Math.max(0, Math.min(to, Date.now()) - Math.max(from, since)));
+    return overlaps.reduce((total, ms) => total + ms, 0);
+  }
+}
+
+/** One machine as the ledgers know it, beside what its pool decided and what the API showed. */
+export class MachineHistory {
+  readonly name: string;
+  readonly pool: PoolHistory;
+  readonly zone: string | undefined;
+  /** The pool as it was when it added the machine. */
+  readonly madeFor: PoolFacts;
+  readonly addedAt = Date.now();
+  readonly shown = new Series<MachineFacts>({ phase: 'Pending', mark: 'default', isRetired: false });
+  readonly deletionRequests: DeletionRequest[] = [];
+  removal: Removal | undefined;
+  /** Its pool gave it up because the cloud had no room. It stays if it gets a VM after all. */
+  isTurnedAway = false;
+
+  vm: LedgerVm | undefined;
+  node: LedgerNode | undefined;
+  /** When the ledgers first showed it fit for work. */
+  servedAt: number | undefined;
+  readonly isBroken = new Series(false);
+
+  constructor(name: string, zone: string | undefined, pool: PoolHistory) {
+    this.name = name;
+    this.zone = zone;
+    this.pool = pool;
+    this.madeFor = pool.declared.now;
+  }
+
+  /** Call it after each change to its VM or its node. */
+  followLedgers(): void {
+    const { vm, node } = this;
+    const hasFitNode = !this.madeFor.spec.cluster || (node !== undefined && isFit(node));
+    if (vm?.initializedAt && hasFitNode) this.servedAt ??= Date.now();
+    const isVmBroken = vm !== undefined && vm.state !== 'booting' && vm.state !== 'running';
+    this.isBroken.set(isVmBroken || (this.servedAt !== undefined && !hasFitNode));
+  }
+
+  get isServing(): boolean {
+    return this.servedAt !== undefined && !this.isBroken.now;
+  }
+
+  get hasVm(): boolean {
+    return this.vm !== undefined && this.vm.state !== 'gone';
+  }
+
+  get isDeleted(): boolean {
+    return this.shown.ever(({ phase }) => phase === 'Deleted');
+  }
+
+  // Whether a machine that was turned away stays is open for a while, so a count takes the side that favours the pool.
+  get mayStay(): boolean {
+    return !this.removal && !['Draining', 'Deleting', 'Deleted'].includes(this.shown.now.phase);
+  }
+
+  get surelyStays(): boolean {
+    return this.mayStay && !this.isTurnedAway && this.shown.now.phase !== 'Failed';
+  }
+
+  get mayBeOutdated(): boolean {
+    return this.#isOfOldDesign() || this.mayBeTooOld;
+  }
+
+  isSurelyOutdated(since: number): boolean {
+    const [running] = this.shown.spells(({ phase }) => phase === 'Running');
+    return this.#isOfOldDesign() || this.#isOlderThanMaxAge(running?.from, since - MAX_SKEW_MS);
+  }
+
+  get hasLostItsZone(): boolean {
+    const names = (this.pool.spec.zones ?? []).map(nameOfZone);
+    return this.zone !== undefined && names.length > 0 && !names.includes(this.zone);
+  }
+
+  get mayBeTooOld(): boolean {
+    return this.#isOlderThanMaxAge(this.servedAt, Date.now() + MAX_SKEW_MS);
+  }
+
+  get allDeletionRequests(): DeletionRequest[] {
+    return [...this.deletionRequests, ...this.pool.deletionRequests];
+  }
+
+  /** For `keepFailed`. A request to delete it, or a pool that has done without the field since, ends that. */
+  get mustStillBeKept(): boolean {
+    const { removal, pool } = this;
+    if (!removal?.isKept || this.allDeletionRequests.length > 0) return false;
+    const ageMs = Date.now() + MAX_SKEW_MS - removal.since;
+    return pool.declared.always(({ spec }) => spec.keepFailed && ageMs < durationMs(spec.keepFailed), removal.at);
+  }
+
+  /** Whether the API showed it in this phase all the time. */
+  wasAlways(phase: MachineFacts['phase'], since: number): boolean {
+    return this.shown.always((shown) => shown.phase === phase, since);
+  }
+
+  #isOfOldDesign(): boolean {
+    return this.madeFor.lineage !== this.pool.declared.now.lineage || this.hasLostItsZone;
+  }
+
+  #isOlderThanMaxAge(bornAt: number | undefined, at: number): boolean {
+    const { maxAge } = this.pool.spec;
+    return maxAge !== undefined && bornAt !== undefined && at - bornAt >= durationMs(maxAge);
+  }
+}
+
+/** A count, or a percentage of `total`, not rounded. */
+export function countOf(share: number | string, total: number): number {
+  return typeof share === 'number' ? share : (Number(share.replace('%', '')) * total) / 100;
+}
+
+export function nameOfZone(zone: string | { readonly name: string }): string {
+  return typeof zone === 'string' ? zone : zone.name;
+}
+
+function isFit(node: LedgerNode): boolean {
+  return node.deletedAt === undefined && node.untaintedAt !== undefined && isReady(node);
+}

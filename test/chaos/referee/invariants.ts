@@ -1,0 +1,43 @@
+/** The promises of the manual. `docs/reliability.md` spells each out, and `mutations.ts` breaks each. */
+export const INVARIANTS = [
+  'one machine per address',
+  'addresses come from the range',
+  'one VM per machine',
+  'untainted only when ready',
+  'only ours is touched',
+  'orphans get their grace',
+  'only what is declared is added',
+  'only what is declared is deleted',
+  'rollout limits',
+  'scale-down order',
+  'zones stay even',
+  'in-flight limit',
+  'sweeps see what is broken',
+  'repair waits',
+  'repair limits',
+  'no repair while unreachable',
+  'failed VMs are kept',
+  'kept VMs are left alone',
+  'drained first',
+  'only drains evict',
+  'a pause holds',
+  'failures back off',
+  'call budget',
+  'no secrets',
+  'the pool settles',
+  'nothing is left over',
+] as const;
+export type Invariant = (typeof INVARIANTS)[number];
+
+export class Violation extends Error {
+  override readonly name = 'Violation';
+  readonly invariant: Invariant;
+
+  constructor(invariant: Invariant, detail: string) {
+    super(`${invariant}: ${detail} (at ${new Date().toISOString()})`);
+    this.invariant = invariant;
+  }
+}
+
+/** The most that two handlers' clocks differ by. */
+export const MAX_SKEW_MS = 4000;

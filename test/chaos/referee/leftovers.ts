@@ -1,0 +1,69 @@
+// How the ledgers must look once the faults have stopped.
+import type { LedgerEntry } from '../../../local/simulators/ledger.ts';
+import type { MachineHistory, PoolHistory } from './histories.ts';
+import type { Records } from './records.ts';
+import type { Referee } from './referee.ts';
+
+/** How the ledgers differ from pools at rest: one running VM for each declared machine, and its Ready node. */
+export function shortfallsOf({ livePools }: Referee): string[] {
+  return livePools.flatMap((pool) => (pool.declared.now.deletion ? `${pool.id} is still there` : shortfallsIn(pool)));
+}
+
+function shortfallsIn(pool: PoolHistory): string[] {
+  const isKept = ({ removal, shown }: MachineHistory) => removal?.isKept && shown.now.phase === 'Failed';
+  const machines = pool.machines.filter((it) => !it.isDeleted && !isKept(it));
+  const size = pool.largestSize(Date.now() + 1);
+  return [
+    ...machines
+      .filter((it) => !isInService(it))
+      .map(
+        ({ name, shown, vm }) => `${name} is ${shown.now.phase} with a VM that is ${vm?.state}, and not as declared`,
+      ),
+    ...(machines.length === size ? [] : [`${pool.id} has ${machines.length} machines, and ${size} are declared`]),
+  ];
+}
+
+function isInService(machine: MachineHistory): boolean {
+  const { node, pool, shown, removal } = machine;
+  const labels = Object.entries(pool.spec.node?.labels ?? {});
+  const isOpen = !node?.cordoned && labels.every(([key, value]) => node?.labels[key] === value);
+  const isCurrent = !machine.isSurelyOutdated(Date.now());
+  return machine.isServing && isOpen && isCurrent && !removal && shown.now.phase === 'Running';
+}
+
+/** All that exists and belongs to no live machine. */
+export async function leftoversOf(referee: Referee, records: Records): Promise<string[]> {
+  const { world, foreign, machines, livePools } = referee;
+  const live = [...machines.values()].filter((it) => !it.isDeleted && !it.removal).map(({ name }) => name);
+  const isOfLiveMachine = (name: string) => live.some((machine) => isNamedAfter(machine, name));
+  const isOfLivePool = (name: string) => livePools.some(({ id }) => name.includes(id));
+  const ours = <Entry extends Parameters<typeof foreign.has>[0]>(entries: Entry[]) =>
+    entries.filter((entry) => !foreign.has(entry) && !referee.poolOf(entry.name)?.keepsVms);
+
+  const resources = ours(world.cloud.ledger.resources)
+    .filter(({ kind, name }) => kind !== 'group' || !isOfLivePool(name))
+    .filter((entry) => !isReportedOrphan(referee, entry));
+  const labels = resources.map(({ kind, name }) => `${kind} ${name}`);
+  const liveVmIds = new Set(world.cloud.ledger.vms.map(({ id }) => id));
+  return [
+    ...labels.filter((label) => !isOfLiveMachine(label)),
+    ...labels
+      .filter((label, index) => !label.startsWith('disk ') && labels.indexOf(label) < index)
+      .map((label) => `a second ${label}`),
+    ...ours(world.cluster.ledger.nodes).flatMap(({ name, vmId = '' }) => (liveVmIds.has(vmId) ? [] : `Node ${name}`)),
+    ...ours(world.cluster.ledger.tokens).map(({ name, labels }) => `token ${name} ${JSON.stringify(labels)}`),
+    ...(await records.leftovers(world, live)),
+    ...world.executions.running().map(({ name }) => `execution ${name}`),
+  ];
+}
+
+/** A pool that was deleted with `orphans: report` leaves its orphans for good. */
+function isReportedOrphan(referee: Referee, { name, planted }: LedgerEntry): boolean {
+  const pool = referee.poolOf(name);
+  const isOfRetiredName = pool?.machines.some((it) => it.shown.now.isRetired && isNamedAfter(it.name, name));
+  return pool?.spec.orphans === 'report' && Boolean(planted || isOfRetiredName);
+}
+
+function isNamedAfter(machine: string, name: string): boolean {
+  return new RegExp(`${machine}(?!\\d)`).test(name);
+}

@@ -1,0 +1,69 @@
+import type { ClusterEntry } from '../../../local/simulators/kubernetes/ledger.ts';
+import { isVm, type LedgerEntry } from '../../../local/simulators/ledger.ts';
+import { judgeAdditions } from './additions.ts';
+import { judgeCall } from './calls.ts';
+import { judgeEviction, judgeVmDeletion } from './drains.ts';
+import { MachineHistory, PoolHistory } from './histories.ts';
+import type { Decisions, PoolFacts, Records } from './records.ts';
+import type { Referee } from './referee.ts';
+import { judgeRemovals } from './removals.ts';
+import { judgeClusterEntry, judgeResource } from './resources.ts';
+
+/** From now on, adds every decision, call and change to a ledger to the referee's history, and has it judged. */
+export function observe(referee: Referee, records: Records): void {
+  const { world } = referee;
+  // Ahead of the kubelets, so that a node is judged as it was when its VM was deleted.
+  world.cloud.ledger.prependListener('change', (entry: LedgerEntry) => cloudChanged(referee, entry));
+  world.cluster.ledger.prependListener('change', (entry: ClusterEntry) => clusterChanged(referee, entry));
+  world.intercept((call) => void judgeCall(referee, call));
+  records.on('pool', (facts, decisions, body) => poolChanged(referee, facts, decisions, body));
+  records.on('poolGone', (name) => Object.assign(referee.pool(name) ?? {}, { isGone: true }));
+  records.on('machine', (name, facts) => referee.machines.get(name)?.shown.set(facts));
+}
+
+function cloudChanged(referee: Referee, entry: LedgerEntry): void {
+  const machine = referee.machines.get(entry.name);
+  judgeResource(referee, entry);
+  if (!machine || !isVm(entry) || entry.planted) return;
+
+  machine.vm ??= entry;
+  if (entry.state === 'deleting' && entry.deleteRequestedAt === Date.now()) judgeVmDeletion(referee, machine);
+  machine.followLedgers();
+}
+
+function clusterChanged(referee: Referee, entry: ClusterEntry): void {
+  judgeClusterEntry(referee, entry);
+  if (entry.kind === 'pod' && entry.evictedAt === Date.now() && !entry.deletedAt) judgeEviction(referee, entry);
+  if (entry.kind !== 'node') return;
+
+  const machine = referee.machines.get(referee.world.cloud.vmById(entry.vmId ?? '')?.name ?? '');
+  if (!machine) return;
+  machine.node = entry;
+  machine.followLedgers();
+}
+
+function poolChanged(referee: Referee, facts: PoolFacts, decisions: Decisions, body: string): void {
+  const pool = referee.pools.find(({ id }) => id === facts.id) ?? new PoolHistory(facts);
+  if (!referee.pools.includes(pool)) referee.pools.push(pool);
+  const write = referee.world.calls.findLast(({ input }) => 'Item' in input && JSON.stringify(input) === body);
+  const since = referee.startOf(write);
+  const endsOutage = !facts.isUnreachable && pool.declared.always(({ isUnreachable }) => isUnreachable, since);
+  if (endsOutage) pool.reachableAgainAt = since;
+  pool.declared.set(facts);
+
+  const removed = decisions.removed.flatMap(({ name, reason, isKept }) => {
+    const machine = referee.machines.get(name);
+    if (!machine || machine.removal) return [];
+    if (reason === 'refused') machine.isTurnedAway = true;
+    else machine.removal = { reason, isKept, since, at: Date.now() };
+    return machine.removal ? machine : [];
+  });
+  judgeRemovals(referee, { pool, since, machines: removed });
+
+  const added = decisions.added
+    .filter(({ name }) => !referee.machines.has(name))
+    .map(({ name, zone }) => new MachineHistory(name, zone, pool));
+  for (const machine of added) referee.machines.set(machine.name, machine);
+  pool.machines.push(...added);
+  if (added.length > 0) judgeAdditions(referee, { pool, since, machines: added });
+}

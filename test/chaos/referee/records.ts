@@ -1,0 +1,122 @@
+// All that the referee knows of how Poolwright stores things. When a record changes shape, only this file follows.
+import { EventEmitter } from 'node:events';
+import { Table } from '../../../local/runtime/table.ts';
+import type { Blueprint } from '../../../shared/domain/blueprint.ts';
+import type { Phase } from '../../../shared/domain/lifecycle.ts';
+import type { Machine } from '../../../shared/domain/machine.ts';
+import { machineName } from '../../../shared/domain/names.ts';
+import { machinesOf, type Pool } from '../../../shared/domain/pool.ts';
+import type { PoolSpec } from '../../../shared/domain/pool-spec.ts';
+import type { World } from '../../support/world.ts';
+
+/** What the API would say of a pool. The API cannot be asked in the instant of a write, so the write is read. */
+export interface PoolFacts {
+  readonly id: string;
+  readonly spec: PoolSpec;
+  /** The same for revisions that make the same machines. */
+  readonly lineage: number;
+  /** It shows `CloudUnreachable` or `ClusterUnreachable`. */
+  readonly isUnreachable: boolean;
+  readonly deletion: { readonly keepVms: boolean } | undefined;
+}
+
+/** What the API would say of a machine. */
+export interface MachineFacts {
+  readonly phase: Phase;
+  readonly mark: 'first' | 'default' | 'protected';
+  /** Its name is watched, because a create was never accounted for. */
+  readonly isRetired: boolean;
+}
+
+/** The API's `removalReason`. */
+export type Reason = NonNullable<Machine['removal']>['reason'];
+
+/** A later write may repeat the decisions of an earlier one. */
+export interface Decisions {
+  readonly added: readonly { readonly name: string; readonly zone: string | undefined }[];
+  readonly removed: readonly { readonly name: string; readonly reason: Reason; readonly isKept: boolean }[];
+}
+
+interface Events {
+  write: [body: string];
+  pool: [facts: PoolFacts, decisions: Decisions, body: string];
+  poolGone: [name: string];
+  machine: [name: string, facts: MachineFacts];
+}
+
+type WireKey = { pk: { S: string }; sk: { S: string } };
+type Write = { Item?: WireKey & { data?: { S: string } }; Key?: WireKey };
+
+/** Follows every write that lands in the table, whatever its sender was told. */
+export class Records extends EventEmitter<Events> {
+  readonly stop: () => void;
+  readonly #templates = new Map<string, PoolSpec['template']>();
+  readonly #addresses = new Map<string, string | undefined>();
+
+  constructor() {
+    super();
+    const { serve } = Table.prototype;
+    const note = (body: string) => this.#note(body);
+    Table.prototype.serve = async function (call) {
+      const reply = await serve.call(this, call);
+      if (reply.status === 200 && /^(Put|Update|Delete)Item$/.test(call.operation)) note(call.body);
+      return reply;
+    };
+    this.stop = () => {
+      Table.prototype.serve = serve;
+    };
+  }
+
+  /** How the table differs from one that holds only what these machines need. */
+  async leftovers({ table }: World, machines: readonly string[]): Promise<string[]> {
+    const rows = await table.items();
+    const claims = rows
+      .filter(({ pk, expiresAt = Infinity }) => pk.startsWith('claims#') && Number(expiresAt) > Date.now())
+      .map(({ sk, machine }) => `the claim of ${machine} on ${sk}`);
+    const needed = machines.flatMap((name) => {
+      const address = this.#addresses.get(name);
+      return address ? `the claim of ${name} on ${address}` : [];
+    });
+    return [
+      ...claims.filter((claim) => !needed.includes(claim)),
+      ...needed.filter((claim) => !claims.includes(claim)).map((claim) => `${claim} is missing`),
+      ...rows.filter(({ pk }) => pk === 'deleted-pools').map(({ sk }) => `the tombstone of ${sk}`),
+    ];
+  }
+
+  #note(body: string): void {
+    this.emit('write', body);
+    const { Item, Key }: Write = JSON.parse(body);
+    if (Key?.pk.S === 'pools') this.emit('poolGone', Key.sk.S);
+    if (!Item?.data) return;
+
+    const [kind] = Item.pk.S.split('#');
+    if (kind === 'blueprints') this.#noteBlueprint(JSON.parse(Item.data.S));
+    if (kind === 'machines') this.#noteMachine(JSON.parse(Item.data.S));
+    if (kind === 'pools') this.#notePool(JSON.parse(Item.data.S), body);
+  }
+
+  #noteBlueprint({ id, template }: Blueprint): void {
+    this.#templates.set(id, template);
+  }
+
+  #noteMachine({ name, timeline, scaleDown: mark = 'default', retired = false, claim }: Machine): void {
+    this.#addresses.set(name, claim?.address);
+    this.emit('machine', name, { phase: timeline.at(-1)?.[0] ?? 'Pending', mark, isRetired: retired });
+  }
+
+  #notePool({ id, settings, revision, notices, deletion, addition, removals }: Pool, body: string): void {
+    const template = this.#templates.get(revision.blueprint);
+    if (!template) throw new Error(`pool ${id} names a template that was never stored`);
+    const isUnreachable = notices.some(({ type }) => type.endsWith('Unreachable'));
+    const facts = { id, spec: { ...settings, template }, lineage: revision.lineage, isUnreachable, deletion };
+
+    const added = addition
+      ? machinesOf(id, addition).map(({ name, placement }) => ({ name, zone: placement.zone }))
+      : [];
+    const removed = removals.flatMap(({ ordinals, removal: { reason, keepUntil } }) =>
+      ordinals.map((ordinal) => ({ name: machineName(id, ordinal), reason, isKept: keepUntil !== undefined })),
+    );
+    this.emit('pool', facts, { added, removed }, body);
+  }
+}

@@ -1,0 +1,65 @@
+import type { ClusterEntry } from '../../../local/simulators/kubernetes/ledger.ts';
+import type { LedgerEntry } from '../../../local/simulators/ledger.ts';
+import type { Call } from '../../support/calls.ts';
+import type { World } from '../../support/world.ts';
+import type { MachineHistory, PoolHistory } from './histories.ts';
+import { type Invariant, Violation } from './invariants.ts';
+
+/** The history of each pool and machine, which `observe.ts` keeps, and the violations that the rules find in it. */
+export class Referee {
+  readonly world: World;
+  readonly violations: Violation[] = [];
+  /** Every pool that there has been, oldest first. */
+  readonly pools: PoolHistory[] = [];
+  readonly machines = new Map<string, MachineHistory>();
+  /** What is not ours, and must outlive the trial untouched. */
+  readonly foreign = new Set<LedgerEntry | ClusterEntry>();
+  /** The keys of the taints that others have put on our nodes. */
+  readonly foreignTaints = new Map<ClusterEntry, string>();
+  /** The call budget in the credentials. */
+  readonly callsPerSecond: number | undefined;
+
+  constructor(world: World, callsPerSecond: number | undefined) {
+    this.world = world;
+    this.callsPerSecond = callsPerSecond;
+  }
+
+  get livePools(): PoolHistory[] {
+    return this.pools.filter(({ isGone }) => !isGone);
+  }
+
+  /** The pool that has the name now. */
+  pool(name = 'workers'): PoolHistory | undefined {
+    return this.livePools.find(({ spec }) => spec.name === name);
+  }
+
+  /** By the name of a machine, or of anything that was named after one. */
+  poolOf(name: string): PoolHistory | undefined {
+    return this.pools.find(({ id }) => name.includes(id));
+  }
+
+  /** The machine whose kubelet registered the Node of this name. */
+  machineOfNode(name: string | undefined): MachineHistory | undefined {
+    return [...this.machines.values()].findLast(({ node }) => node !== undefined && node.name === name);
+  }
+
+  /** When the invocation began that made the call. It has read nothing that is older. */
+  startOf(call: Call | undefined): number {
+    return this.world.invocations.findLast(({ id }) => id === call?.invocation)?.startedAt ?? Date.now();
+  }
+
+  require(invariant: Invariant, holds: unknown, detail: string): void {
+    if (!holds) this.violations.push(new Violation(invariant, detail));
+  }
+
+  throwFirstViolation(): void {
+    if (this.violations[0]) throw this.violations[0];
+  }
+}
+
+/** Machines that a pool has added or removed in one write, by a handler that started at `since`. */
+export interface Decision {
+  readonly pool: PoolHistory;
+  readonly since: number;
+  readonly machines: readonly MachineHistory[];
+}

@@ -1,0 +1,149 @@
+// When a pool may remove a machine. The pool gives a reason, and the ledgers and the owner's requests must bear it out.
+import { isDeepStrictEqual } from 'node:util';
+import { durationMs } from '../../../shared/domain/duration.ts';
+import { countOf, type MachineHistory } from './histories.ts';
+import { MAX_SKEW_MS } from './invariants.ts';
+import type { Reason } from './records.ts';
+import type { Decision, Referee } from './referee.ts';
+
+type Judge = (referee: Referee, machine: MachineHistory, decision: Decision) => void;
+
+const MAX_KEPT = 3;
+const MIN_UNHEALTHY_TO_PAUSE = 3;
+/** The order of a scale-down. */
+const RANKS = { first: 0, failing: 1, unfinished: 2, running: 3, protected: 4 };
+const DECLARED = 'only what is declared is deleted';
+
+const JUDGES: Record<Reason, Judge[]> = {
+  requested: [(referee, it) => referee.require(DECLARED, it.deletionRequests[0], `nobody asked for ${it.name}`)],
+  'pool-deleted': [(referee, { pool }) => referee.require(DECLARED, pool.deletionRequests[0], `${pool.id} is wanted`)],
+  interrupted: [(referee, { name }) => referee.require(DECLARED, false, `no warning came for ${name}`)],
+  // The referee does not take this for a removal, so it gives no licence to delete a VM.
+  refused: [],
+  'scale-down': [judgeSurplus, judgeOrder],
+  outdated: [judgeOutdated, judgeAvailability],
+  failed: [judgeFailure, judgeKeeping],
+  unhealthy: [judgeHealthTimeout, judgeReach, judgeRepairLimits, judgeKeeping],
+};
+
+export function judgeRemovals(referee: Referee, decision: Decision): void {
+  for (const machine of decision.machines) {
+    const reason = machine.removal?.reason ?? 'refused';
+    referee.require(
+      'a pause holds',
+      !machine.pool.spec.paused || reason === 'requested',
+      `${machine.name} was removed`,
+    );
+    for (const judge of JUDGES[reason]) judge(referee, machine, decision);
+  }
+}
+
+function judgeSurplus(referee: Referee, { name, shown }: MachineHistory, { pool, since }: Decision): void {
+  const { length } = pool.machines.filter(({ mayStay }) => mayStay);
+  referee.require(DECLARED, length >= pool.spec.replicas, `${name} leaves ${length} of ${pool.spec.replicas}`);
+  const isProtected = shown.always(({ mark }) => mark === 'protected', since);
+  referee.require('scale-down order', !isProtected, `${name} is protected`);
+}
+
+function judgeOrder(referee: Referee, machine: MachineHistory, { pool, since, machines }: Decision): void {
+  const staying = pool.machines.filter(({ mayStay }) => mayStay);
+  // In a rollout, keeping enough machines ready comes first.
+  if ([...staying, ...machines].some(({ mayBeOutdated }) => mayBeOutdated)) return;
+
+  const ranks = ranksOf(machine, since);
+  for (const other of staying.filter(({ surelyStays }) => surelyStays)) {
+    const isPassedOver = Math.max(...ranksOf(other, since)) < Math.min(...ranks);
+    referee.require('scale-down order', !isPassedOver, `${machine.name} goes before ${other.name}`);
+  }
+
+  const isOrdinary = (it: MachineHistory) => ranksOf(it, since).every((rank) => rank === RANKS.running);
+  if (![...staying, ...machines].every(isOrdinary)) return;
+  const inZoneOf = ({ vm }: MachineHistory) => staying.filter((it) => it.vm?.zone === vm?.zone);
+  const fullest = Math.max(0, ...staying.map((it) => inZoneOf(it).length));
+  referee.require('zones stay even', inZoneOf(machine).length + 1 >= fullest, `${machine.name} left a fuller zone be`);
+  const elder = inZoneOf(machine).find((it) => pool.machines.indexOf(it) < pool.machines.indexOf(machine));
+  referee.require('scale-down order', !elder, `${machine.name} goes before the older ${elder?.name}`);
+}
+
+/** Each place in the manual's order that the machine has had. */
+function ranksOf({ shown }: MachineHistory, since: number): number[] {
+  const rankOf = ({ mark, phase }: typeof shown.now) => {
+    if (mark !== 'default') return RANKS[mark];
+    if (phase === 'Unhealthy' || phase === 'CrashLoopBackOff') return RANKS.failing;
+    return phase === 'Running' ? RANKS.running : RANKS.unfinished;
+  };
+  return Object.values(RANKS).filter((rank) => shown.ever((facts) => rankOf(facts) === rank, since));
+}
+
+function judgeOutdated(referee: Referee, machine: MachineHistory, { pool }: Decision): void {
+  referee.require(DECLARED, machine.mayBeOutdated, `${machine.name} is up to date`);
+  const hasOtherCause = pool.wasRestarted || machine.hasLostItsZone || machine.mayBeTooOld;
+  const isAdopted = machine.servedAt && isDeepStrictEqual(machine.madeFor.spec.template, pool.spec.template);
+  referee.require(DECLARED, hasOtherCause || !isAdopted, `${machine.name} was made from the declared template`);
+}
+
+function judgeAvailability(referee: Referee, machine: MachineHistory, { pool, since }: Decision): void {
+  if (!machine.isServing || !machine.wasAlways('Running', since)) return;
+  // A machine that has broken counts until a sweep has seen that, and "sweeps see what is broken" bounds how long.
+  const { length } = pool.machines.filter(
+    (it) => it.mayStay && it.servedAt && (it.isServing || it.shown.ever(({ phase }) => phase === 'Running', since)),
+  );
+  const needed = pool.spec.replicas - pool.rolloutLimits.unavailable;
+  referee.require('rollout limits', length >= needed, `${machine.name} leaves ${length} ready, and ${needed} must be`);
+}
+
+function judgeFailure(referee: Referee, machine: MachineHistory, { pool }: Decision): void {
+  const { name, vm, shown, isBroken, addedAt } = machine;
+  const mayHaveTimedOut = Date.now() - addedAt >= durationMs(pool.spec.timeouts.creation) - MAX_SKEW_MS;
+  // A retired name's VM could not be seen for longer than its cloud may take to show it.
+  const hasCause = !vm || shown.now.isRetired || isBroken.ever(Boolean) || mayHaveTimedOut;
+  referee.require(DECLARED, hasCause, `${name} is sound, and ${pool.spec.timeouts.creation} have not passed`);
+}
+
+function judgeHealthTimeout(referee: Referee, { name, hasVm, shown, isBroken }: MachineHistory, { pool }: Decision) {
+  if (!hasVm) return;
+  const seenAt = shown.spells(({ phase }) => phase === 'Unhealthy').at(-1)?.from ?? Date.now();
+  const brokeAt = isBroken.spells(Boolean).findLast(({ from }) => from <= seenAt)?.from;
+  referee.require(DECLARED, brokeAt, `${name} has never been unfit`);
+  const waitedMs = Date.now() - (brokeAt ?? 0);
+  const dueMs = durationMs(pool.spec.timeouts.health) - MAX_SKEW_MS;
+  referee.require('repair waits', waitedMs >= dueMs, `${name} goes ${waitedMs} ms after it broke`);
+}
+
+function judgeReach(referee: Referee, { name, hasVm }: MachineHistory, { pool }: Decision): void {
+  referee.require('no repair while unreachable', !pool.declared.now.isUnreachable, `${name} goes during an outage`);
+  const waitedMs = Date.now() - pool.reachableAgainAt;
+  const hasWaited = !hasVm || waitedMs >= durationMs(pool.spec.timeouts.health) - MAX_SKEW_MS;
+  referee.require('no repair while unreachable', hasWaited, `${name} goes ${waitedMs} ms after an outage`);
+}
+
+function judgeRepairLimits(referee: Referee, machine: MachineHistory, { pool, since, machines }: Decision): void {
+  if (!machine.hasVm) return;
+  const { maxConcurrent, maxUnhealthy } = pool.spec.repair;
+  const underWay = pool.machines.filter(
+    (it) => it.removal?.reason === 'unhealthy' && it.hasVm && (!it.removal.isKept || machines.includes(it)),
+  );
+  const atOnce = `${underWay.length} are replaced at once, where ${maxConcurrent} may be`;
+  referee.require('repair limits', underWay.length <= maxConcurrent, atOnce);
+
+  const active = pool.machines.filter((it) => it.mayStay || machines.includes(it));
+  const { length } = active.filter((it) => it.hasVm && it.wasAlways('Unhealthy', since));
+  const isPaused = length >= MIN_UNHEALTHY_TO_PAUSE && length > countOf(maxUnhealthy, active.length);
+  referee.require('repair limits', !isPaused, `${machine.name} goes while ${length} of ${active.length} are unhealthy`);
+}
+
+function judgeKeeping(referee: Referee, machine: MachineHistory, { pool, since }: Decision): void {
+  const { name, vm, removal, shown } = machine;
+  const { keepFailed } = pool.spec;
+  if (removal?.isKept) {
+    const { length } = pool.machines.filter(({ mustStillBeKept }) => mustStillBeKept);
+    referee.require('failed VMs are kept', keepFailed && length <= MAX_KEPT, `${name} makes ${length} that are kept`);
+    return;
+  }
+  const others = pool.machines.filter(
+    (it) => it.removal?.isKept && it.shown.ever(({ phase }) => phase !== 'Deleted', since),
+  );
+  const isWorthKeeping = machine.hasVm && machine.isBroken.now && vm?.failure !== 'capacity' && !shown.now.isRetired;
+  const mustBeKept = keepFailed && isWorthKeeping && others.length < MAX_KEPT;
+  referee.require('failed VMs are kept', !mustBeKept, `${name} is not kept, and only ${others.length} are`);
+}

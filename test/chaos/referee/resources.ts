@@ -1,0 +1,75 @@
+// What may exist in the cloud and the cluster, and what may be done to it.
+import ipaddr from 'ipaddr.js';
+import { type ClusterEntry, isReady, type LedgerNode } from '../../../local/simulators/kubernetes/ledger.ts';
+import { isVm, type LedgerEntry, type LedgerVm } from '../../../local/simulators/ledger.ts';
+import { durationMs } from '../../../shared/domain/duration.ts';
+import { MAX_SKEW_MS } from './invariants.ts';
+import type { Referee } from './referee.ts';
+
+export function judgeResource(referee: Referee, entry: LedgerEntry): void {
+  const { kind, name, planted } = entry;
+  if (!planted && isVm(entry)) judgeVm(referee, entry);
+  const shared = referee.world.cloud.ledger.sharedAddresses;
+  referee.require('one machine per address', shared.length === 0, `two live VMs have ${shared}`);
+
+  const isTouched = entry.touchedAt !== undefined || entry.deletedAt !== undefined;
+  if (referee.foreign.has(entry)) referee.require('only ours is touched', !isTouched, `${kind} ${name} was changed`);
+  else if (planted && isTouched) judgeCollection(referee, entry);
+}
+
+export function judgeClusterEntry(referee: Referee, entry: ClusterEntry): void {
+  referee.require('only ours is touched', !referee.foreign.has(entry), `${entry.kind} ${entry.name} was changed`);
+  if (entry.kind === 'node') judgeNode(referee, entry);
+}
+
+export function requireRemoved(referee: Referee, name: string, what: string): void {
+  const isRemoved = referee.machines.get(name)?.removal;
+  referee.require('only what is declared is deleted', isRemoved, `${name} is wanted, and its ${what}`);
+}
+
+function judgeVm(referee: Referee, { name, createdAt, addresses, zone }: LedgerVm): void {
+  const twins = referee.world.cloud.ledger.duplicatedNames;
+  referee.require('one VM per machine', twins.length === 0, `a second VM was made for ${twins}`);
+
+  const machine = referee.machines.get(name);
+  const [deleted] = machine?.shown.spells(({ phase }) => phase === 'Deleted') ?? [];
+  const isLateArrival = machine?.shown.now.isRetired || machine?.pool.keepsVms;
+  const isExpected = machine && (isLateArrival || createdAt <= (deleted?.from ?? Infinity));
+  referee.require('one VM per machine', isExpected, `a VM was made for ${name}, which is no machine any more`);
+  if (!machine) return;
+
+  referee.require('zones stay even', !machine.zone || zone === machine.zone, `${name} is in ${zone}`);
+  // Trials write their ranges as one CIDR.
+  const [range] = machine.madeFor.spec.template.addresses ?? [];
+  const strays = addresses.filter((address) => range && !isHostOf(range, address));
+  referee.require('addresses come from the range', strays.length === 0, `${name} has ${strays}, outside ${range}`);
+}
+
+function isHostOf(cidr: string, address: string): boolean {
+  const ends = [ipaddr.IPv4.networkAddressFromCIDR(cidr), ipaddr.IPv4.broadcastAddressFromCIDR(cidr)].map(String);
+  return ipaddr.IPv4.parse(address).match(ipaddr.IPv4.parseCIDR(cidr)) && !ends.includes(address);
+}
+
+function judgeCollection(referee: Referee, { id, name, createdAt }: LedgerEntry): void {
+  const graceMs = durationMs(referee.poolOf(name)?.spec.timeouts.orphanGrace ?? 'never');
+  const ageMs = Date.now() - createdAt;
+  referee.require('orphans get their grace', ageMs >= graceMs - MAX_SKEW_MS, `${name} went after ${ageMs} ms`);
+  const isInUse = referee.world.cluster.ledger.nodes.some((node) => node.vmId === id && isReady(node));
+  referee.require('orphans get their grace', !isInUse, `${name} went, and backs a Ready node`);
+}
+
+function judgeNode(referee: Referee, node: LedgerNode): void {
+  const foreignTaint = referee.foreignTaints.get(node);
+  const keepsTaint = !foreignTaint || node.taints.some(({ key }) => key === foreignTaint);
+  referee.require('only ours is touched', keepsTaint, `${node.name} lost the taint ${foreignTaint}`);
+  const vm = referee.world.cloud.vmById(node.vmId ?? '');
+  if (!vm || vm.planted) return;
+
+  const isEarly = node.untaintedAt !== undefined && !(vm.provisionedAt && vm.initializedAt);
+  referee.require('untainted only when ready', !isEarly, `${node.name} lost its taint too soon`);
+  if (node.cordoned) requireRemoved(referee, vm.name, 'node was cordoned');
+  if (node.deletedAt === undefined || vm.state === 'gone') return;
+  // Only a node that has never been given work may go before its VM.
+  referee.require('only what is declared is deleted', !node.untaintedAt, `${vm.name} lost its Node, and lives`);
+  requireRemoved(referee, vm.name, 'Node was deleted');
+}

@@ -1,10 +1,13 @@
 import * as z from 'zod';
 import { type ErrorKind, RemoteError } from '../domain/errors.ts';
+import type { ListMeter } from './lists.ts';
 import { type HttpRequest, type HttpResponse, type Transport, TransportError } from './transport.ts';
 
 export interface CallOptions {
   /** The call makes a resource, so silence or garbage in reply leaves its outcome unknown. */
   readonly creates?: boolean | undefined;
+  /** The list that this call reads a page of. */
+  readonly list?: ListMeter | undefined;
 }
 
 /** Sends a request. Any reply is returned; the lack of one is a classified error. */
@@ -14,7 +17,7 @@ export async function send(
   options: CallOptions = {},
 ): Promise<HttpResponse> {
   try {
-    return await transport(request);
+    return await (options.list?.send(transport, request) ?? transport(request));
   } catch (cause) {
     if (!(cause instanceof TransportError)) throw cause;
     const kind = cause.maybeDelivered ? unclearKind(options) : 'Transient';

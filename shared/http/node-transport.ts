@@ -1,6 +1,6 @@
 import * as http from 'node:http';
 import * as https from 'node:https';
-import { text } from 'node:stream/consumers';
+import { EndpointBudget, inMib, REPLY_LIMITS } from './limits.ts';
 import { DEFAULT_TIMEOUT_MS, type Transport, TransportError } from './transport.ts';
 
 // A socket that the server closed while it was idle would turn a create into an unknown outcome,
@@ -8,6 +8,8 @@ import { DEFAULT_TIMEOUT_MS, type Transport, TransportError } from './transport.
 const pooling = { keepAlive: true, timeout: 1_000 };
 const httpAgent = new http.Agent(pooling);
 const httpsAgent = new https.Agent(pooling);
+
+const arrivingReplies = new EndpointBudget(REPLY_LIMITS.endpointReplyBytes);
 
 /** Node's own client, because `fetch` takes neither a private CA nor a client certificate. */
 export const nodeTransport: Transport = ({ method, url, headers, body, tls, timeoutMs = DEFAULT_TIMEOUT_MS }) =>
@@ -18,12 +20,13 @@ export const nodeTransport: Transport = ({ method, url, headers, body, tls, time
       : http.request(url, { method, headers, agent: httpAgent });
 
     let isConnected = false;
+    let problem = 'no reply';
     const fail = (cause: Error & { code?: string }): void => {
       clearTimeout(timer);
       request.destroy();
       reject(new TransportError(cause.message || String(cause.code), { cause, maybeDelivered: isConnected }));
     };
-    const timer = setTimeout(() => fail(new Error(`no reply within ${Math.round(timeoutMs / 1000)} s`)), timeoutMs);
+    const timer = setTimeout(() => fail(new Error(`${problem} within ${Math.round(timeoutMs / 1000)} s`)), timeoutMs);
 
     request.on('error', fail);
     request.on('socket', (socket) => {
@@ -31,7 +34,8 @@ export const nodeTransport: Transport = ({ method, url, headers, body, tls, time
       if (!isConnected) socket.once(isSecure ? 'secureConnect' : 'connect', () => (isConnected = true));
     });
     request.on('response', (response) => {
-      text(response).then((replyBody) => {
+      problem = 'the reply did not end';
+      readBody(response, url).then((replyBody) => {
         clearTimeout(timer);
         resolve({ status: response.statusCode ?? 0, headers: flattenHeaders(response.headers), body: replyBody });
       }, fail);
@@ -40,6 +44,24 @@ export const nodeTransport: Transport = ({ method, url, headers, body, tls, time
     if (body !== undefined) request.setHeader('content-length', Buffer.byteLength(body));
     request.end(body);
   });
+
+async function readBody(response: AsyncIterable<Buffer>, url: string): Promise<string> {
+  const { replyBytes, endpointReplyBytes } = REPLY_LIMITS;
+  const reservation = arrivingReplies.reserve(url);
+  const chunks: Buffer[] = [];
+  try {
+    for await (const chunk of response) {
+      if (!reservation.grow(chunk.length)) {
+        throw new Error(`its unfinished replies together are larger than ${inMib(endpointReplyBytes)}`);
+      }
+      if (reservation.bytes > replyBytes) throw new Error(`the reply is larger than ${inMib(replyBytes)}`);
+      chunks.push(chunk);
+    }
+    return new TextDecoder().decode(Buffer.concat(chunks));
+  } finally {
+    reservation.release();
+  }
+}
 
 export function flattenHeaders(headers: http.IncomingHttpHeaders): Record<string, string> {
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, [value].flat().join(', ')]));

@@ -1,8 +1,18 @@
+import { posix } from 'node:path';
 import * as z from 'zod';
 import { forgetSession } from '../aws/credentials.ts';
 import { RemoteError } from '../domain/errors.ts';
-import { errorForStatus, isSuccess, jsonOf, parseReply, retryAfterSeconds, send } from '../http/calls.ts';
+import {
+  type CallOptions,
+  errorForStatus,
+  isSuccess,
+  jsonOf,
+  parseReply,
+  retryAfterSeconds,
+  send,
+} from '../http/calls.ts';
 import type { Connection } from '../http/connection.ts';
+import { readList } from '../http/lists.ts';
 import type { HttpResponse } from '../http/transport.ts';
 import { eksToken } from './eks-token.ts';
 import type { ClusterCredentials } from './kubeconfig.ts';
@@ -10,7 +20,7 @@ import type { ClusterCredentials } from './kubeconfig.ts';
 const PAGE_SIZE = 500;
 const MAX_DETAIL_CHARACTERS = 300;
 
-export interface ApiRequest {
+export interface ApiRequest extends Pick<CallOptions, 'list'> {
   /** For errors, such as `read node workers-1`. */
   readonly action: string;
   readonly method?: 'POST' | 'PATCH' | 'DELETE';
@@ -78,17 +88,13 @@ export class Api {
     return this.call(request, schema).catch(tolerate('NotFound'));
   }
 
-  async list<Item extends z.ZodType>(request: ApiRequest, itemSchema: Item): Promise<z.output<Item>[]> {
+  list<Item extends z.ZodType>(request: ApiRequest, itemSchema: Item): Promise<z.output<Item>[]> {
     const pageSchema = pageSchemaOf(itemSchema);
-    const items: z.output<Item>[] = [];
-    let next: string | undefined;
-    do {
+    return readList(`the cluster's ${posix.basename(request.path)}`, async (list, next: string | undefined) => {
       const query = { ...request.query, limit: String(PAGE_SIZE), ...(next && { continue: next }) };
-      const page = await this.call({ ...request, query }, pageSchema);
-      items.push(...(page.items ?? []));
-      next = page.metadata.continue;
-    } while (next);
-    return items;
+      const page = await this.call({ ...request, query, list }, pageSchema);
+      return { items: page.items ?? [], next: page.metadata.continue };
+    });
   }
 
   async #token(): Promise<string | undefined> {
@@ -97,9 +103,9 @@ export class Api {
     return login.type === 'token' ? login.token : undefined;
   }
 
-  #send({ method, path, query, body }: ApiRequest, token: string | undefined): Promise<HttpResponse> {
+  #send({ method, path, query, body, list }: ApiRequest, token: string | undefined): Promise<HttpResponse> {
     const { server, tls } = this.#credentials;
-    return send(this.#connection.transport, {
+    const request = {
       method: method ?? 'GET',
       url: `${server}${path}${query ? `?${new URLSearchParams(query)}` : ''}`,
       headers: {
@@ -110,7 +116,8 @@ export class Api {
       },
       body: body && JSON.stringify(body),
       tls,
-    });
+    };
+    return send(this.#connection.transport, request, { list });
   }
 }
 

@@ -3,6 +3,7 @@ import { PROVIDER_NAMES } from '../../shared/providers/registry.ts';
 import { describeConditions } from './conditions.ts';
 import { CLOUDS_WITH_CONSOLES, describeConsole, describeSimulatedConsole } from './console.ts';
 import { describeDeclarations } from './declarations.ts';
+import { describeEndlessReplies, driverAsReader } from './endless-replies.ts';
 import { describeInventory } from './inventory.ts';
 import { describeLifecycle } from './lifecycle.ts';
 import { describeMishaps } from './mishaps.ts';
@@ -18,6 +19,7 @@ describe.each(PROVIDER_NAMES)('%s', (name) => {
   describeInventory(openCloud);
   describeConditions(name);
   describeMishaps(name);
+  describeEndlessReplies(name, () => driverAsReader(name));
   if (CLOUDS_WITH_CONSOLES.includes(name)) {
     describeConsole(openCloud);
     describeSimulatedConsole(name);

@@ -51,7 +51,7 @@ export async function simulate(provider: ProviderName, settings?: Partial<CloudS
 }
 
 /** Moves the fake clock on while a call waits for its reply, since a simulator may take time over it. */
-function withPassingTime(transport: Transport): Transport {
+export function withPassingTime(transport: Transport): Transport {
   return async (request) => {
     let isPending = true;
     const reply = transport(request);

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { RemoteError } from '../../domain/errors.ts';
 import { type CallOptions, errorForStatus, isSuccess, jsonOf, parseReply, send } from '../../http/calls.ts';
+import { readList } from '../../http/lists.ts';
 import type { HttpResponse, Transport } from '../../http/transport.ts';
 import type { Credentials } from './credentials.ts';
 
@@ -87,15 +88,14 @@ export class Engine {
   /** Every item of a paged list. A deletion between two pages makes paging skip an item, which the count reveals. */
   async list<Item extends { id: string }>(item: z.ZodType<Item>, call: Call): Promise<Item[]> {
     const schema = pageOf(item);
-    const items = new Map<string, Item>();
     let expected = 0;
-    for (let page = 1, isLast = false; !isLast; page++) {
+    const listed = await readList(call.path, async (list, page: number = 1) => {
       const query = { ...call.query, page: String(page), limit: String(PAGE_LIMIT) };
-      const { data, total_items, total_pages } = await this.request(schema, { ...call, query });
-      for (const found of data) items.set(found.id, found);
+      const { data, total_items, total_pages } = await this.request(schema, { ...call, query, list });
       expected = Math.max(expected, total_items);
-      isLast = page >= total_pages || data.length === 0;
-    }
+      return { items: data, next: page < total_pages && data.length > 0 ? page + 1 : undefined };
+    });
+    const items = new Map(listed.map((found) => [found.id, found]));
     if (items.size >= expected) return [...items.values()];
     throw new RemoteError('Transient', `Anexia listed only ${items.size} of ${expected} items at ${call.path}`);
   }

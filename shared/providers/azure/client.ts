@@ -1,6 +1,8 @@
+import { posix } from 'node:path';
 import * as z from 'zod';
 import { RemoteError } from '../../domain/errors.ts';
 import { type CallOptions, isSuccess, parseReply, send } from '../../http/calls.ts';
+import { readList } from '../../http/lists.ts';
 import type { HttpResponse, Transport } from '../../http/transport.ts';
 import type { Connection } from '../driver.ts';
 import type { Credentials } from './credentials.ts';
@@ -49,10 +51,14 @@ export class ArmClient {
   }
 
   /** Takes a target, or a URL that an earlier reply gave. */
-  async get<Schema extends z.ZodType>(target: Target | string, schema: Schema): Promise<Reply<z.output<Schema>>> {
+  async get<Schema extends z.ZodType>(
+    target: Target | string,
+    schema: Schema,
+    options: CallOptions = {},
+  ): Promise<Reply<z.output<Schema>>> {
     const url = typeof target === 'string' ? target : this.#urlOf(target);
     if (!this.trusts(url)) throw new RemoteError('Transient', 'a reply links to another host than managementUrl');
-    const response = await this.#call({ method: 'GET', url });
+    const response = await this.#call({ ...options, method: 'GET', url });
     return { value: parseReply(schema, response), requestId: requestIdOf(response) };
   }
 
@@ -64,17 +70,14 @@ export class ArmClient {
   /** All pages. Undefined when the collection's parent does not exist. */
   async list<Item extends z.ZodType>(target: Target, item: Item): Promise<Reply<z.output<Item>[]> | undefined> {
     const pageSchema = z.object({ value: z.array(item), nextLink: z.string().nullish() });
-    const first = await this.find(target, pageSchema);
-    if (!first) return undefined;
-
-    const pages = [first.value];
-    const followed = new Set<string>();
-    for (let link = first.value.nextLink; link; link = pages.at(-1)?.nextLink) {
-      if (followed.has(link)) throw new RemoteError('Transient', 'the pages of a list go round in a circle');
-      followed.add(link);
-      pages.push((await this.get(link, pageSchema).catch(asCutShort)).value);
-    }
-    return { value: pages.flatMap(({ value }) => value), requestId: first.requestId };
+    let requestId: string | undefined;
+    const items = await readList(posix.basename(target.path), async (list, link: string | undefined) => {
+      const reading = this.get(link ?? target, pageSchema, { list });
+      const page = await (link ? reading.catch(asCutShort) : reading);
+      requestId ??= page.requestId;
+      return { items: page.value.value, next: page.value.nextLink ?? undefined };
+    }).catch(unlessNotFound);
+    return items && { value: items, requestId };
   }
 
   put(target: Target, request: Pick<Call, 'body' | 'headers' | 'secrets'>): Promise<HttpResponse> {
@@ -109,7 +112,7 @@ export class ArmClient {
     throw errorOf(response, [token, ...(call.secrets ?? [])], call);
   }
 
-  #send({ method, url, body, headers, creates }: Call, token: string): Promise<HttpResponse> {
+  #send({ method, url, body, headers, creates, list }: Call, token: string): Promise<HttpResponse> {
     const request = {
       method,
       url,
@@ -123,7 +126,7 @@ export class ArmClient {
       tls: { ca: this.#credentials.caCertificate },
       timeoutMs: creates ? PUT_TIMEOUT_SECONDS * 1000 : undefined,
     };
-    return send(this.#transport, request, { creates });
+    return send(this.#transport, request, { creates, list });
   }
 
   #urlOf({ path, apiVersion, query }: Target): string {
@@ -141,6 +144,6 @@ function unlessNotFound(error: unknown): undefined {
 
 /** A refused page says nothing about what was asked for, so it must not read as "invalid" or "not found". */
 function asCutShort(error: unknown): never {
-  if (!(error instanceof RemoteError) || error.kind !== 'Invalid') throw error;
+  if (!(error instanceof RemoteError && (error.kind === 'Invalid' || isNotFound(error)))) throw error;
   throw new RemoteError('Transient', `a list was cut short: ${error.message}`, { cause: error });
 }

@@ -9,6 +9,7 @@ import {
   retryAfterSeconds,
   send,
 } from '../../http/calls.ts';
+import { type ListMeter, readList } from '../../http/lists.ts';
 import type { HttpRequest } from '../../http/transport.ts';
 import type { Connection } from '../driver.ts';
 import type { Credentials } from './credentials.ts';
@@ -96,19 +97,20 @@ export class Api {
 
   /** The whole list. The first call names no page size, since the server's limit is a setting that it does not tell. */
   async list<Item extends { id: string }>(listing: Listing<Item>, filter: Parameters = {}): Promise<Item[]> {
-    const first = await this.#page(listing, filter);
-    const pagesize = first.items.length;
-    if (pagesize >= first.count) return first.items;
-    if (pagesize === 0) throw partialList(listing);
-
+    let pagesize = 0;
     // Pages are offsets, and a deletion moves rows to earlier ones. Read from the end, a row may repeat but not escape.
-    const pages: Item[][] = [];
-    for (let page = Math.ceil(first.count / pagesize); page >= 1; page--) {
-      const { items, count } = await this.#page(listing, { ...filter, page, pagesize });
-      if (items.length < Math.min(pagesize, count - (page - 1) * pagesize)) throw partialList(listing);
-      pages.unshift(items);
-    }
-    return distinct(pages.flat());
+    const lastFirst = await readList(listing.key, async (list, page: number | undefined) => {
+      const { items, count } = await this.#page(listing, page ? { ...filter, page, pagesize } : filter, list);
+      if (page) {
+        if (items.length < Math.min(pagesize, count - (page - 1) * pagesize)) throw partialList(listing);
+        return { items: items.toReversed(), next: page > 1 ? page - 1 : undefined };
+      }
+      if (items.length >= count) return { items: items.toReversed() };
+      if (items.length === 0) throw partialList(listing);
+      pagesize = items.length;
+      return { items: [], next: Math.ceil(count / pagesize) };
+    });
+    return distinct(lastFirst.toReversed());
   }
 
   /** "No such thing" has two forms: an empty list for a removed id, and a refusal for one that never existed. */
@@ -130,9 +132,9 @@ export class Api {
     return this.#connection.memory.recall(`${fact} ${url} ${apiKey}`, load, () => MEMORY_LIFETIME_MS);
   }
 
-  async #page<Item>({ command, key, item }: Listing<Item>, filter: Parameters): Promise<Page<Item>> {
+  async #page<Item>({ command, key, item }: Listing<Item>, filter: Parameters, list: ListMeter): Promise<Page<Item>> {
     const schema = z.object({ count: z.number().optional() }).and(z.object({ [key]: z.array(item).optional() }));
-    const reply = await this.call(command, filter, schema);
+    const reply = await this.call(command, filter, schema, { list });
     return { items: reply[key] ?? [], count: reply.count ?? 0 };
   }
 

@@ -19,6 +19,7 @@ import { type AwsCall, callAws, type SdkConfig } from '../../aws/call.ts';
 import { awsCredentials, forgetSession } from '../../aws/credentials.ts';
 import { hasCode, REJECTED_KEY_CODES } from '../../aws/errors.ts';
 import { RemoteError } from '../../domain/errors.ts';
+import { readList } from '../../http/lists.ts';
 import type { Connection } from '../driver.ts';
 import type { Credentials } from './credentials.ts';
 import { ERROR_CODES } from './error-codes.ts';
@@ -43,7 +44,7 @@ type Action = keyof typeof COMMANDS;
 type Input<Name extends Action> = InstanceType<(typeof COMMANDS)[Name]>['input'];
 type AnyCommand = new (input: object) => Parameters<EC2Client['send']>[0];
 
-type CallOptions = Pick<AwsCall, 'creates' | 'timeoutMs' | 'secrets'>;
+type CallOptions = Pick<AwsCall, 'creates' | 'list' | 'timeoutMs' | 'secrets'>;
 
 const pagedSchema = z.looseObject({ NextToken: z.string().optional() });
 
@@ -83,15 +84,11 @@ export class Ec2Api {
   }
 
   /** The items of every page. A page can be empty and still be followed by more. */
-  async list<Name extends Action, Item>(action: Name, input: Input<Name>, items: z.ZodType<Item[]>): Promise<Item[]> {
-    const found: Item[] = [];
-    let NextToken: string | undefined;
-    do {
-      const page = await this.call(action, { ...input, NextToken }, pagedSchema);
-      found.push(...parse(action, items, page));
-      NextToken = page.NextToken || undefined;
-    } while (NextToken);
-    return found;
+  list<Name extends Action, Item>(action: Name, input: Input<Name>, items: z.ZodType<Item[]>): Promise<Item[]> {
+    return readList(action.replace('Describe', ''), async (list, NextToken: string | undefined) => {
+      const page = await this.call(action, { ...input, NextToken }, pagedSchema, { list });
+      return { items: parse(action, items, page), next: page.NextToken };
+    });
   }
 
   async #signed<Reply>(

@@ -144,7 +144,10 @@ export class Ec2Driver implements Driver<Ec2Types> {
     const searches = [filter(`tag:${POOL_MARK}`, pool.poolId), { Name: 'tag:Name', Values: [`${pool.poolId}-*`] }].map(
       (tag) => ({ Filters: [tag, filter('instance-state-name', ...LIVE_STATES)], MaxResults: 1000 }),
     );
-    const found = await Promise.all(searches.map((it) => this.#api.list('DescribeInstances', it, reservationsSchema)));
+    const lists = searches.map((search) => this.#api.list('DescribeInstances', search, reservationsSchema));
+    // One list must not read on after the other's failure has ended the invocation.
+    await Promise.allSettled(lists);
+    const found = await Promise.all(lists);
     const distinct = new Map(found.flat().map((instance) => [instance.InstanceId, instance]));
     return [...distinct.values()].flatMap((instance) => resourceOf(pool, instance) ?? []);
   }

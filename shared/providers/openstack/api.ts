@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { RemoteError } from '../../domain/errors.ts';
 import { type CallOptions, isSuccess, parseReply, send } from '../../http/calls.ts';
+import { readList } from '../../http/lists.ts';
 import type { HttpResponse } from '../../http/transport.ts';
 import type { Connection } from '../driver.ts';
 import type { Credentials, Service } from './credentials.ts';
@@ -72,21 +73,12 @@ export class Api {
   }
 
   /** Reads every page of the collection under `key`. */
-  async list<Item>(key: string, itemSchema: z.ZodType<Item>, call: Call): Promise<Item[]> {
+  list<Item>(key: string, itemSchema: z.ZodType<Item>, call: Call): Promise<Item[]> {
     const schema = pageSchema(key, itemSchema);
-    const items: Item[] = [];
-    const markers = new Set<string>();
-    let marker: string | undefined;
-    do {
-      const response = await this.#send(marker ? { ...call, query: { ...call.query, marker } } : call);
-      const page = parseReply(schema, response);
-      items.push(...page.items);
-      marker = page.next ? markerIn(page.next) : undefined;
-      if (marker && markers.size === markers.add(marker).size) {
-        throw new RemoteError('Transient', `the pages of ${key} run in a circle`);
-      }
-    } while (marker);
-    return items;
+    return readList(key, async (list, marker: string | undefined) => {
+      const page = await this.read(schema, { ...call, list, query: { ...call.query, ...(marker && { marker }) } });
+      return { items: page.items, next: page.next ? markerIn(page.next) : undefined };
+    });
   }
 
   async #send(call: Call): Promise<HttpResponse> {

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { chmod, mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { chmod, mkdir, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { InputError } from '../shared/domain/errors.ts';
-import { FORMAT_VERSION, NewerFormatError } from '../shared/domain/lifecycle.ts';
 import { storedNameSchema } from '../shared/domain/names.ts';
+import { replaceFile, syncFolder } from './storage/files.ts';
 
 export type StoredKind = 'credentials' | 'secrets';
 
@@ -12,19 +12,27 @@ export interface RunningServer {
   readonly token: string;
 }
 
+/** The layout of the folder's files. The items in its table carry a format of their own. */
+export const FOLDER_FORMAT = 2;
+
 const STICKY_BIT = 0o1000;
 
-/** A killed server leaves its URL behind, and the token must not go to whoever has that port now. */
+/**
+ * A killed server leaves its URL behind, and the token must not go to whoever has that port now. A copy of a running
+ * server's folder has that server's URL, and commands for the copy must not reach the original.
+ */
 export async function findServer(dataDir: string): Promise<RunningServer | undefined> {
-  const [url, token, pid] = await Promise.all(['url', 'token', 'pid'].map((name) => readLine(join(dataDir, name))));
-  return url && token && pid && isAlive(Number(pid)) ? { url, token } : undefined;
+  const names = ['url', 'token', 'pid', 'served-folder'];
+  const [url, token, pid, served] = await Promise.all(names.map((name) => readLine(join(dataDir, name))));
+  if (!url || !token || !pid || !isAlive(Number(pid))) return undefined;
+  return served === undefined || served === (await folderId(dataDir)) ? { url, token } : undefined;
 }
 
 export async function writeStored(dataDir: string, kind: StoredKind, name: string, text: string): Promise<void> {
   const path = storedPath(dataDir, kind, name);
   await prepareFolder(dataDir);
   await makePrivateFolder(join(dataDir, kind));
-  await writePrivately(join(dataDir, kind), path, text);
+  replaceFile(path, text);
 }
 
 export async function readStored(dataDir: string, kind: StoredKind, name: string): Promise<string | undefined> {
@@ -38,7 +46,9 @@ export async function listStored(dataDir: string, kind: StoredKind): Promise<str
 
 /** False if there was none. */
 export async function deleteStored(dataDir: string, kind: StoredKind, name: string): Promise<boolean> {
-  return (await unlessMissing(rm(storedPath(dataDir, kind, name)).then(() => true))) ?? false;
+  const isDeleted = (await unlessMissing(rm(storedPath(dataDir, kind, name)).then(() => true))) ?? false;
+  if (isDeleted) syncFolder(join(dataDir, kind));
+  return isDeleted;
 }
 
 /** Makes the folder if need be, and refuses one that a newer release has written to. */
@@ -48,30 +58,46 @@ export async function prepareFolder(dataDir: string): Promise<void> {
   if (format && !/^\d+$/.test(format)) {
     throw new InputError(`${marker} is not Poolwright's format marker. Choose another data folder.`);
   }
-  if (Number(format) > FORMAT_VERSION) throw new NewerFormatError(`The data folder ${dataDir}`, Number(format));
+  if (Number(format) > FOLDER_FORMAT) {
+    const limit = `this release reads up to ${FOLDER_FORMAT}`;
+    throw new Error(`The data folder ${dataDir} has format ${format}, and ${limit}. Upgrade Poolwright.`);
+  }
 
   const isNew = !(await unlessMissing(readdir(dataDir)))?.length;
   await makePrivateFolder(dataDir);
   // The folder holds credentials, and by default lies in the working directory.
-  if (isNew) await writePrivately(dataDir, join(dataDir, '.gitignore'), '*\n');
-  if (Number(format) !== FORMAT_VERSION) await writePrivately(dataDir, marker, `${FORMAT_VERSION}\n`);
+  if (isNew) replaceFile(join(dataDir, '.gitignore'), '*\n');
+  if (!format) markFormat(dataDir);
 }
 
-/** The token outlives a restart, so that scripts which hold it keep working. */
+/** Earlier releases refuse the folder from then on. */
+export function markFormat(dataDir: string): void {
+  replaceFile(join(dataDir, 'format'), `${FOLDER_FORMAT}\n`);
+}
+
+/** The token outlives a restart, so that scripts which hold it keep working. A damaged one is replaced. */
 export async function keepToken(dataDir: string): Promise<string> {
   const path = join(dataDir, 'token');
-  const token = (await readLine(path)) || randomBytes(32).toString('hex');
-  await writePrivately(dataDir, path, token);
+  const kept = (await readLine(path)) ?? '';
+  const token = /^[!-~]{12,}$/.test(kept) ? kept : randomBytes(32).toString('hex');
+  replaceFile(path, token);
   return token;
 }
 
 export async function announceServer(dataDir: string, url: string): Promise<void> {
-  await writePrivately(dataDir, join(dataDir, 'url'), url);
-  await writePrivately(dataDir, join(dataDir, 'pid'), String(process.pid));
+  replaceFile(join(dataDir, 'url'), url);
+  replaceFile(join(dataDir, 'pid'), String(process.pid));
+  // Last, since until then a copy's `url` and `pid` may still be the original's.
+  replaceFile(join(dataDir, 'served-folder'), await folderId(dataDir));
 }
 
 export async function withdrawServer(dataDir: string): Promise<void> {
   await Promise.all(['pid', 'url'].map((name) => rm(join(dataDir, name), { force: true })));
+}
+
+async function folderId(dataDir: string): Promise<string> {
+  const { dev, ino } = await stat(dataDir, { bigint: true });
+  return `${dev}:${ino}`;
 }
 
 function storedPath(dataDir: string, kind: StoredKind, name: string): string {
@@ -81,18 +107,12 @@ function storedPath(dataDir: string, kind: StoredKind, name: string): string {
 }
 
 async function makePrivateFolder(path: string): Promise<void> {
-  await mkdir(path, { recursive: true, mode: 0o700 });
+  const firstMade = await mkdir(path, { recursive: true, mode: 0o700 });
+  if (firstMade) syncFolder(dirname(firstMade));
   if ((await stat(path)).mode & STICKY_BIT) {
     throw new InputError(`${path} is shared with other users. Choose a folder of its own, such as one inside it.`);
   }
   await chmod(path, 0o700);
-}
-
-/** By way of a rename, so that neither a reader nor a kill ever meets half a file. */
-async function writePrivately(folder: string, path: string, text: string): Promise<void> {
-  const draft = join(folder, `.draft-${randomBytes(6).toString('hex')}`);
-  await writeFile(draft, text, { mode: 0o600, flag: 'wx', flush: true });
-  await rename(draft, path);
 }
 
 async function readLine(path: string): Promise<string | undefined> {

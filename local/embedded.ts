@@ -1,15 +1,13 @@
-import { join } from 'node:path';
-import { isMainThread } from 'node:worker_threads';
 import type { Telemetry } from '../shared/platform/platform.ts';
 import { serveApi } from './api-server.ts';
-import { announceServer, findServer, keepToken, prepareFolder, readStored, withdrawServer } from './data-folder.ts';
+import { announceServer, keepToken, prepareFolder, readStored, withdrawServer } from './data-folder.ts';
 import { loadDefinition } from './definition.ts';
 import { EmbeddedFunctions } from './embedded-functions.ts';
-import { DatabaseLockedError } from './runtime/dynalite.ts';
 import type { Invoke } from './runtime/lambda.ts';
 import { Queues } from './runtime/queues.ts';
 import { Runtime } from './runtime/runtime.ts';
-import { Table } from './runtime/table.ts';
+import { lockFolder } from './storage/folder-lock.ts';
+import { openStoredTable } from './storage/stored-table.ts';
 
 export interface EmbeddedOptions {
   readonly dataDir: string;
@@ -22,6 +20,8 @@ export interface EmbeddedOptions {
 export interface Embedded {
   readonly url: string;
   readonly token: string;
+  /** Resolves, with the cause, if the table can no longer be written. All that is left to do then is to close. */
+  readonly failed: Promise<Error>;
   close(): Promise<void>;
 }
 
@@ -48,9 +48,9 @@ async function assemble(
   onClose: (undo: () => unknown) => void,
 ): Promise<Omit<Embedded, 'close'>> {
   await prepareFolder(dataDir);
-  onClose(keepNewFilesPrivate());
-  const table = await lockAndOpenTable(dataDir);
-  onClose(() => table.close());
+  onClose(await lockFolder(dataDir));
+  const { table, failed, close } = await openStoredTable(dataDir);
+  onClose(close);
   onClose(() => withdrawServer(dataDir));
 
   const [definition, queues, token] = await Promise.all([loadDefinition(), Queues.open(), keepToken(dataDir)]);
@@ -73,23 +73,5 @@ async function assemble(
   const server = await serveApi({ port, token, invoke });
   onClose(() => server.close());
   await announceServer(dataDir, server.url);
-  return { url: server.url, token };
-}
-
-async function lockAndOpenTable(dataDir: string): Promise<Table> {
-  try {
-    return await Table.open(join(dataDir, 'table'));
-  } catch (cause) {
-    if (!(cause instanceof DatabaseLockedError)) throw cause;
-    const other = await findServer(dataDir);
-    const where = other ? `${dataDir}, at ${other.url}` : dataDir;
-    throw new Error(`Another Poolwright is already running on ${where}. Stop it, or use another folder.`, { cause });
-  }
-}
-
-/** LevelDB makes files as it goes, and takes their mode from the umask alone. Returns the way back. */
-function keepNewFilesPrivate(): () => void {
-  if (!isMainThread) return () => {};
-  const before = process.umask(0o077);
-  return () => process.umask(before);
+  return { url: server.url, token, failed };
 }

@@ -14,6 +14,12 @@ interface ServeOptions {
   readonly verbose?: boolean;
 }
 
+interface Server {
+  readonly url: string;
+  readonly failed?: Promise<Error>;
+  close(): Promise<void>;
+}
+
 /** Each imports what it runs only once it is chosen, so that the other commands start fast. */
 export function addServerCommands(program: Command, context: Context): void {
   program
@@ -63,9 +69,12 @@ async function dashboard(context: Context, port: number): Promise<void> {
   await stayUp(context, await serveDashboard({ client, port }), 'The dashboard is on');
 }
 
-async function stayUp(context: Context, server: { url: string; close(): Promise<void> }, lead: string): Promise<void> {
+async function stayUp(context: Context, server: Server, lead: string): Promise<void> {
   const interrupt = context.io.catchInterrupts();
   context.result({ url: server.url }, [`${lead} ${server.url}`]);
-  await untilAborted(interrupt);
-  await server.close();
+  const failure = await Promise.race([untilAborted(interrupt), server.failed ?? new Promise<never>(() => {})]);
+  if (!failure) return server.close();
+  // A disk that has failed may fail the closing too, and the first cause is the one to tell.
+  await server.close().catch(() => {});
+  throw failure;
 }

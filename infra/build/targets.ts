@@ -31,8 +31,8 @@ async function buildFunctions(folder: string): Promise<void> {
 async function buildCommand(folder: string): Promise<void> {
   await bundle(folder, {
     entryPoints: ['cli/main.ts'],
-    // It has a native addon, and finds its own modules by listing a folder.
-    external: ['dynalite'],
+    // Each loads a binary from its own folder.
+    external: ['classic-level', 'node-sqlite3-wasm'],
     // So that the command needs neither the CDK nor the page's source and its bundler.
     plugins: [
       evaluatedNow('local/definition.ts', 'loadDefinition'),

@@ -1,105 +1,94 @@
-import { open } from 'node:fs/promises';
-import { join } from 'node:path';
-import * as z from 'zod';
 import { TABLE_KEYS } from '../../shared/domain/deployment.ts';
-import { type AwsCall, type AwsReply, success } from './aws-wire.ts';
-import { type Dynalite, openDynalite } from './dynalite.ts';
+import { type Item, ValidationError } from '../dynamodb/attributes.ts';
+import { type Change, OPERATIONS } from '../dynamodb/operations.ts';
+import { type Key, type Row, Rows } from '../dynamodb/rows.ts';
+import { ACCOUNT, type AwsCall, type AwsReply, REGION, refusal, success, unsupported } from './aws-wire.ts';
 
 export const TABLE_NAME = 'poolwright';
 
-const itemSchema = z.record(z.string(), z.unknown());
-const pageSchema = z.object({ Items: z.array(itemSchema), LastEvaluatedKey: itemSchema.optional() });
-const descriptionSchema = z.object({ Table: z.looseObject({ TableStatus: z.string() }) });
+/** What DescribeTable says. The store tells a restored table by a change in it. */
+export interface Identity {
+  readonly arn: string;
+  readonly createdAt: number;
+}
 
-/** In DynamoDB's typed JSON. */
-export type WireItem = z.infer<typeof itemSchema>;
+export interface Contents {
+  readonly identity: Identity;
+  readonly rows: readonly Row[];
+}
 
-/** The installation's one table. */
+export interface Disk {
+  write(change: Change): void;
+  /** Resolves when every change so far to that item, partition or table is on disk. Rejects once a write has failed. */
+  synced(subject: Partial<Key>): Promise<void>;
+}
+
+const NO_DISK: Disk = { write() {}, async synced() {} };
+
+export function emptyContents(): Contents {
+  const arn = `arn:aws:dynamodb:${REGION}:${ACCOUNT}:table/${TABLE_NAME}`;
+  return { identity: { arn, createdAt: Date.now() }, rows: [] };
+}
+
+/** The installation's one table. It answers from memory, but never with anything that is not yet on disk. */
 export class Table {
-  readonly #dynalite: Dynalite;
-  readonly #placedAtSeconds: number | undefined;
+  readonly #rows = new Rows();
+  readonly #identity: Identity;
+  readonly #disk: Disk;
 
-  private constructor(dynalite: Dynalite, placedAtSeconds: number | undefined) {
-    this.#dynalite = dynalite;
-    this.#placedAtSeconds = placedAtSeconds;
+  constructor({ identity, rows }: Contents = emptyContents(), disk = NO_DISK) {
+    this.#identity = identity;
+    this.#disk = disk;
+    for (const row of rows) this.#rows.set(row, row);
   }
 
-  /** In memory without a path. */
-  static async open(path?: string): Promise<Table> {
-    const dynalite = await openDynalite(path);
-    const table = new Table(dynalite, path === undefined ? undefined : await placedAtSeconds(path));
-    await table.#makeReady();
-    return table;
-  }
+  async serve(call: AwsCall): Promise<AwsReply> {
+    const input = JSON.parse(call.body);
+    if (input.TableName !== TABLE_NAME) return refusal('ResourceNotFoundException', 'Requested resource not found');
+    if (call.operation === 'DescribeTable') return this.#describe();
+    const operate = OPERATIONS.get(call.operation);
+    if (!operate) return unsupported(call);
 
-  async serve({ operation, body }: AwsCall): Promise<AwsReply> {
-    const reply = await this.#dynalite.call(operation, JSON.parse(body));
-    if (operation !== 'DescribeTable' || reply.status !== 200 || !this.#placedAtSeconds) return reply;
-    const { Table: description } = descriptionSchema.parse(JSON.parse(reply.body));
-    return success({ Table: { ...description, CreationDateTime: this.#placedAtSeconds } });
-  }
-
-  /** Throws if the table refuses. */
-  async request(operation: string, input: object = {}): Promise<unknown> {
-    const { status, body } = await this.#call(operation, input);
-    if (status !== 200) throw new Error(`the table refused ${operation}: ${body}`);
-    return JSON.parse(body);
-  }
-
-  async scan(filter: object = {}): Promise<WireItem[]> {
-    const pages: WireItem[][] = [];
-    let ExclusiveStartKey: WireItem | undefined;
-    do {
-      const page = pageSchema.parse(await this.request('Scan', { ...filter, ExclusiveStartKey }));
-      pages.push(page.Items);
-      ExclusiveStartKey = page.LastEvaluatedKey;
-    } while (ExclusiveStartKey);
-    return pages.flat();
-  }
-
-  /** Does what DynamoDB's time to live does, which dynalite lacks. An item renewed meanwhile stays. */
-  async deleteExpired(): Promise<void> {
-    const { partition, sort, timeToLive } = TABLE_KEYS;
-    const isExpired = '#ttl < :now';
-    const terms = {
-      ExpressionAttributeNames: { '#ttl': timeToLive },
-      ExpressionAttributeValues: { ':now': { N: String(Math.floor(Date.now() / 1000)) } },
-    };
-    for (const item of await this.scan({ FilterExpression: isExpired, ...terms })) {
-      const Key = { [partition]: item[partition], [sort]: item[sort] };
-      await this.#call('DeleteItem', { Key, ConditionExpression: isExpired, ...terms });
+    try {
+      const { body, subject, change } = operate(this.#rows, input);
+      if (change) this.#apply(change);
+      await this.#disk.synced(subject);
+      return body
+        ? { status: 200, body }
+        : refusal('ConditionalCheckFailedException', 'The conditional request failed');
+    } catch (error) {
+      if (error instanceof ValidationError) return refusal(error.name, error.message);
+      throw error;
     }
   }
 
-  close(): Promise<void> {
-    return this.#dynalite.close();
+  /** The table as it is at this instant. */
+  async contents(): Promise<Contents> {
+    const rows = this.#rows.all();
+    await this.#disk.synced({});
+    return { identity: this.#identity, rows };
   }
 
-  async #makeReady(): Promise<void> {
-    const keys = { HASH: TABLE_KEYS.partition, RANGE: TABLE_KEYS.sort };
-    // Refused if the table exists.
-    await this.#call('CreateTable', {
-      BillingMode: 'PAY_PER_REQUEST',
-      KeySchema: Object.entries(keys).map(([KeyType, AttributeName]) => ({ AttributeName, KeyType })),
-      AttributeDefinitions: Object.values(keys).map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
+  /** Does what DynamoDB's time to live does. */
+  async deleteExpired(): Promise<void> {
+    const nowSeconds = Math.floor(Date.now() / 1000);
+    for (const row of this.#rows.all()) {
+      const item: Item = JSON.parse(row.json);
+      const isExpired = Number(item[TABLE_KEYS.timeToLive]?.N) < nowSeconds;
+      if (isExpired) this.#apply({ pk: row.pk, sk: row.sk, before: row, after: undefined });
+    }
+    await this.#disk.synced({});
+  }
+
+  #apply(change: Change): void {
+    this.#rows.set(change, change.after);
+    this.#disk.write(change);
+  }
+
+  #describe(): AwsReply {
+    const { arn, createdAt } = this.#identity;
+    return success({
+      Table: { TableName: TABLE_NAME, TableStatus: 'ACTIVE', TableArn: arn, CreationDateTime: createdAt / 1000 },
     });
-    // dynalite leaves CREATING on a timer, so a kill just then would leave the table unusable for ever.
-    const { Table: description } = descriptionSchema.parse(await this.request('DescribeTable'));
-    if (description.TableStatus === 'ACTIVE') return;
-    await this.#dynalite.setDescription(TABLE_NAME, { ...description, TableStatus: 'ACTIVE' });
   }
-
-  #call(operation: string, input: object): Promise<AwsReply> {
-    return this.#dynalite.call(operation, { TableName: TABLE_NAME, ...input });
-  }
-}
-
-/**
- * When the table's files were put where they are. No copy can keep a file's change time, so a folder restored from a
- * backup is another table, as it would be on AWS.
- */
-async function placedAtSeconds(path: string): Promise<number> {
-  const marker = await open(join(path, 'PLACED'), 'a');
-  const { ctimeMs } = await marker.stat().finally(() => marker.close());
-  return Math.floor(ctimeMs) / 1000;
 }

@@ -1,7 +1,8 @@
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { ClassicLevel } from 'classic-level';
 import { writeStored } from '../../local/data-folder.ts';
 import { type Embedded, startEmbedded } from '../../local/embedded.ts';
 import { listen } from '../../local/simulators/connect.ts';
@@ -9,10 +10,7 @@ import { simulateCloud } from '../../local/simulators/registry.ts';
 import { sleep } from '../support/virtual-time.ts';
 import type { FolderSnapshot } from './fixtures.ts';
 
-// The LevelDB that dynalite itself uses.
-const { Level } = createRequire(createRequire(import.meta.url).resolve('dynalite'))('level');
-
-const FILES = ['format', 'token', 'secrets/greeting'];
+const FILES = ['format', 'token', 'secrets/greeting', 'last-commit'];
 
 /** EC2, because its account does not depend on the endpoint, whose port differs in each run. */
 export async function startCloudFor(dataDir: string) {
@@ -55,10 +53,8 @@ export async function captureFolder(): Promise<FolderSnapshot> {
     await embedded.close();
 
     const files = await Promise.all(FILES.map(async (path) => [path, await readFile(join(dataDir, path), 'utf8')]));
-    const database = new Level(join(dataDir, 'table'), { valueEncoding: 'json' });
-    const table = await database.iterator().all();
-    await database.close();
-    return { files: Object.fromEntries(files), table };
+    const sqlite = gzipSync(await readFile(join(dataDir, 'table.sqlite'))).toString('base64');
+    return { files: Object.fromEntries(files), table: sqlite };
   } finally {
     await close();
     await rm(dataDir, { recursive: true });
@@ -70,7 +66,10 @@ export async function restoreFolder({ files, table }: FolderSnapshot, dataDir: s
     await mkdir(dirname(join(dataDir, path)), { recursive: true });
     await writeFile(join(dataDir, path), text);
   }
-  const database = new Level(join(dataDir, 'table'), { valueEncoding: 'json' });
+  if (typeof table === 'string') {
+    return writeFile(join(dataDir, 'table.sqlite'), gunzipSync(Buffer.from(table, 'base64')));
+  }
+  const database = new ClassicLevel<string, unknown>(join(dataDir, 'table'), { valueEncoding: 'json' });
   await database.batch(table.map(([key, value]) => ({ type: 'put', key, value })));
   await database.close();
 }

@@ -26,8 +26,8 @@ export interface Snapshot {
 /** A data folder whose server was stopped while a create was unanswered. */
 export interface FolderSnapshot {
   readonly files: Readonly<Record<string, string>>;
-  /** LevelDB's keys and values. */
-  readonly table: readonly (readonly [string, unknown])[];
+  /** The SQLite file, gzipped and in base64. In format 1, LevelDB's keys and values. */
+  readonly table: string | readonly (readonly [string, unknown])[];
 }
 
 /** The journals were recorded under these settings, and replay under no others. */

@@ -17,7 +17,7 @@ export async function startLiveInstallation(invoke: Invoke) {
   const definition = await loadDefinition();
   const runtime = new Runtime({
     definition,
-    table: await Table.open(),
+    table: new Table(),
     queues: await Queues.open(),
     invoke,
     readSecret: async (kind, name) => (kind === 'credentials' ? credentials.get(name) : undefined),

@@ -5,14 +5,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { deleteStored, findServer, listStored, readStored, writeStored } from '../../local/data-folder.ts';
+import {
+  deleteStored,
+  FOLDER_FORMAT,
+  findServer,
+  listStored,
+  readStored,
+  writeStored,
+} from '../../local/data-folder.ts';
 import { startEmbedded } from '../../local/embedded.ts';
-import { openDynalite } from '../../local/runtime/dynalite.ts';
-import { TABLE_NAME, Table } from '../../local/runtime/table.ts';
 import { listen } from '../../local/simulators/connect.ts';
 import { simulateCloud } from '../../local/simulators/registry.ts';
 import { MAX_BODY_BYTES } from '../../shared/domain/api/routes.ts';
-import { FORMAT_VERSION } from '../../shared/domain/lifecycle.ts';
 import { nodeTransport } from '../../shared/http/node-transport.ts';
 
 const PATIENTLY = { timeout: 90_000, interval: 200 };
@@ -121,12 +125,12 @@ describe('the data folder', () => {
   it('is refused, and left as it is, if a newer release wrote it', async () => {
     const dataDir = await newFolder();
     await writeStored(dataDir, 'secrets', 'a', 'text');
-    await writeFile(join(dataDir, 'format'), `${FORMAT_VERSION + 1}`);
+    await writeFile(join(dataDir, 'format'), `${FOLDER_FORMAT + 1}`);
 
     await expect(start(dataDir)).rejects.toThrow('Upgrade Poolwright');
 
     expect((await readdir(dataDir)).sort()).toEqual(['.gitignore', 'format', 'secrets']);
-    expect(await readFile(join(dataDir, 'format'), 'utf8')).toBe(`${FORMAT_VERSION + 1}`);
+    expect(await readFile(join(dataDir, 'format'), 'utf8')).toBe(`${FOLDER_FORMAT + 1}`);
   });
 
   it('stores, lists and deletes by names that cannot leave it', async () => {
@@ -141,21 +145,6 @@ describe('the data folder', () => {
     expect(await deleteStored(dataDir, 'credentials', 'a')).toBe(true);
     expect(await deleteStored(dataDir, 'credentials', 'a')).toBe(false);
     await expect(readStored(dataDir, 'secrets', '../credentials/b')).rejects.toThrow('must be at most 64 letters');
-  });
-
-  it('finishes a table that a kill left half made', async () => {
-    const path = await newFolder();
-    await (await Table.open(path)).close();
-    const database = await openDynalite(path);
-    const { Table: description } = JSON.parse((await database.call('DescribeTable', { TableName: TABLE_NAME })).body);
-    await database.setDescription(TABLE_NAME, { ...description, TableStatus: 'CREATING' });
-    expect(await database.call('Scan', { TableName: TABLE_NAME })).toMatchObject({ status: 400 });
-    await database.close();
-
-    const table = await Table.open(path);
-    onTestFinished(() => table.close());
-
-    expect(await table.scan()).toEqual([]);
   });
 });
 

@@ -7,7 +7,7 @@ import { Table } from '../../shared/store/table.ts';
 
 /** The store on an empty table, with a clock that moves only when told. */
 export async function startStore() {
-  const local = await LocalTable.open();
+  const local = new LocalTable();
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
 

@@ -10,7 +10,7 @@ export type Item = { pk: string; sk: string } & Record<string, unknown>;
 
 /** The table, and a way to it behind the handlers' backs, which takes no time and leaves no trace in `calls`. */
 export async function openTestTable(time: VirtualTime, lambdas: Lambdas) {
-  let table = await Table.open();
+  let table = new Table();
   let writes = 0;
   const serve = (call: AwsCall) => {
     if (/^(Put|Update|Delete)Item$/.test(call.operation)) writes++;
@@ -41,7 +41,7 @@ export async function openTestTable(time: VirtualTime, lambdas: Lambdas) {
         // Two tables made in one instant would have one creation time.
         await time.advance(0.001);
         const contents = backup ?? (await items());
-        table = await Table.open();
+        table = new Table();
         for (const item of contents) await put(item);
         lambdas.recycle();
       },

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
+import { sumBy } from 'es-toolkit';
 import { InputError } from '../../shared/domain/errors.ts';
 import { machineArgument, poolArgument } from '../arguments.ts';
 import type { Context } from '../context.ts';
@@ -65,7 +66,7 @@ async function confirm(context: Context, name: string, { keepVms }: DeleteOption
 
   const { status } = await (await context.client()).call('getPool', { params: { pool: name } });
   const machines = counted(
-    phaseCounts(status).reduce((sum, { count }) => sum + count, 0),
+    sumBy(phaseCounts(status), ({ count }) => count),
     'machine',
   );
   const answer = await ask(context.io, `Delete pool ${name} and ${keepVms ? 'let go of ' : ''}its ${machines}? [y/N] `);

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import type { ClusterLedger } from '../../local/simulators/kubernetes/ledger.ts';
 import type { Ledger } from '../../local/simulators/ledger.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
@@ -29,7 +30,7 @@ export function figuresOf(cloud: Ledger, cluster: ClusterLedger): Figures {
     duplicates: cloud.duplicatedNames,
     leaks: [...cloud.resources, ...cluster.nodes, ...cluster.tokens].map(({ kind, name }) => `${kind} ${name}`),
     bootSeconds: spanMs / SECOND,
-    oneAtATimeSeconds: boots.reduce((sum, vm) => sum + vm.provisionedAt - vm.createdAt, 0) / SECOND,
+    oneAtATimeSeconds: sumBy(boots, (vm) => vm.provisionedAt - vm.createdAt) / SECOND,
     nodesJoined: cluster.nodesEverRegistered.length,
     podsEvicted: pods.filter(({ evictedAt }) => evictedAt !== undefined).length,
     podsLost: pods.filter(({ evictedAt, deletedAt }) => deletedAt !== undefined && evictedAt === undefined).length,

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import { formatDuration } from '../../shared/domain/duration.ts';
 import type { PoolView } from '../client/index.ts';
 import { type Line, type Printer, type Span, styled } from '../printer.ts';
@@ -47,7 +48,7 @@ function plainProgress(printer: Printer): Progress {
 
 function frameOf(pool: PoolView, elapsedMs: number): Line[] {
   const counts = phaseCounts(pool.status);
-  const total = counts.reduce((sum, { count }) => sum + count, 0);
+  const total = sumBy(counts, ({ count }) => count);
   const rows = counts.map(({ phase, count }): Span[] => {
     const bar = '█'.repeat(Math.ceil((BAR_CELLS * count) / total));
     return [phase.padEnd('Initializing'.length), String(count).padStart(4), styled(PHASE_STYLES[phase], bar)];

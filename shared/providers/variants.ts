@@ -1,3 +1,4 @@
+import { omit } from 'es-toolkit';
 import { cloudFieldsOf, type Design, expandZone, type Fallback, type Placement, sizeName } from '../domain/template.ts';
 import type { Traits } from './driver.ts';
 
@@ -14,14 +15,10 @@ export function variantFields(traits: Traits, { template, zones = [] }: Design, 
     fields = { ...fields, ...own, [traits.zoneFields[0]]: name };
   }
   // A fallback is a whole size, so nothing of the first choice may linger in it.
-  if (fallback) fields = { ...without(fields, traits.sizeFields), ...fallbackFields(traits, fallback) };
+  if (fallback) fields = { ...omit(fields, traits.sizeFields), ...fallbackFields(traits, fallback) };
   return fields;
 }
 
 export function fallbackFields({ sizeFields }: Traits, fallback: Fallback): Fields {
   return typeof fallback === 'string' ? { [sizeFields[0]]: fallback } : fallback;
-}
-
-function without(fields: Fields, names: readonly string[]): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([name]) => !names.includes(name)));
 }

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import type { Endpoint } from './arm.ts';
 import { lookup, SIZES } from './catalog.ts';
 import type { AzureCloud } from './model.ts';
@@ -9,7 +10,7 @@ const SAMPLE_VCPUS = 4;
 export function usagesEndpoint({ ledger, settings }: AzureCloud): Endpoint {
   return lookup('listUsages', '/providers/microsoft.compute/locations/*/usages', () => {
     const { vms } = ledger;
-    const used = vms.reduce((sum, { size }) => sum + (SIZES.find(({ name }) => name === size)?.vCpus ?? 0), 0);
+    const used = sumBy(vms, ({ size }) => SIZES.find(({ name }) => name === size)?.vCpus ?? 0);
     const limit = used + (Math.min(settings.quota, MAX_VMS) - vms.length) * SAMPLE_VCPUS;
     return {
       value: [

@@ -1,3 +1,4 @@
+import { sumBy } from 'es-toolkit';
 import type { HttpResponse } from '../../../shared/http/transport.ts';
 import type { SimulatedCloud } from '../simulated-cloud.ts';
 import { jsonResponse } from '../simulated-server.ts';
@@ -48,8 +49,8 @@ export function novaLookups(cloud: SimulatedCloud<Server>, offerings: Offerings)
       maxTotalRAMSize: -1,
       maxServerGroupMembers: MAX_GROUP_MEMBERS,
       totalInstancesUsed: flavors.length,
-      totalCoresUsed: flavors.reduce((sum, { vcpus }) => sum + vcpus, 0),
-      totalRAMUsed: flavors.reduce((sum, { ram }) => sum + ram, 0),
+      totalCoresUsed: sumBy(flavors, ({ vcpus }) => vcpus),
+      totalRAMUsed: sumBy(flavors, ({ ram }) => ram),
     };
     return jsonResponse(200, { limits: { rate: [], absolute } });
   }

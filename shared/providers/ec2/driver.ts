@@ -1,3 +1,4 @@
+import { sum } from 'es-toolkit';
 import * as z from 'zod';
 import { hasCode } from '../../aws/errors.ts';
 import { RemoteError } from '../../domain/errors.ts';
@@ -41,7 +42,7 @@ export class Ec2Driver implements Driver<Ec2Types> {
 
   cost(operation: Operation, machine?: Machine): Readonly<Record<string, number>> {
     const cost = costOf(operation, machine);
-    const calls = Object.values(cost).reduce((sum, count) => sum + count, 0);
+    const calls = sum(Object.values(cost));
     return this.limits.all && calls > 0 ? { all: calls } : cost;
   }
 

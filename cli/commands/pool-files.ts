@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
+import { toPath } from 'es-toolkit/compat';
 import { InputError } from '../../shared/domain/errors.ts';
 import { poolNameSchema } from '../../shared/domain/names.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
@@ -111,7 +112,10 @@ async function put(
   try {
     return await client.call('applyPool', { params: { pool: input.name }, query, body: input });
   } catch (error) {
-    throw error instanceof ApiError && [400, 422].includes(error.status) ? located(label, error, document) : error;
+    if (!(error instanceof ApiError && [400, 422].includes(error.status))) throw error;
+    // The API's `detail` begins with the field, as in `template.disks[0].size: is wrong`.
+    const [field = ''] = error.message.split(': ');
+    throw located(label, new InputError(error.message, { cause: error, line: document.lineOf(toPath(field)) }));
   }
 }
 

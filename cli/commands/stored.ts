@@ -88,6 +88,10 @@ async function setSecret(context: Context, name: string, file: string): Promise<
   if (value === '') throw new InputError(`${label}: it is empty`);
   const vault = await vaultOf(context, 'secrets');
   await vault.put(name, value);
+  // It may belong to the value, so it stays; but an editor or `echo x > file` on Windows adds it unseen.
+  if (value !== value.trim()) {
+    context.stderr.line(`${label}: the value begins or ends with a space or an empty line, which is stored with it.`);
+  }
   context.result({ name }, [`Stored secret "${name}" in ${vault.where}.`]);
 }
 

@@ -1,22 +1,25 @@
 import { isMap, isScalar, parseAllDocuments, type Scalar, visit, type YAMLMap } from 'yaml';
+import { decodeText } from '../../shared/domain/decode-text.ts';
 import { InputError } from '../../shared/domain/errors.ts';
-import { decodeText } from '../../shared/domain/text.ts';
 import type { Source } from './source.ts';
 
 const FILE_FIELDS = ['cacert', 'cert', 'key'];
 
 /**
- * Replaces the paths in a clouds.yaml with the PEM text that they name; any other text comes back as it is.
+ * Replaces the paths in a clouds.yaml with the PEM text that they name.
  * It splices the text, since writing the YAML anew would move lines and turn the password 007 into 7.
  */
 export async function inlineCloudsYaml({ text, readBeside }: Source): Promise<string> {
   let inlined = text;
   for (const { field, path, range } of pathsIn(text).toSorted((a, b) => b.range[0] - a.range[0])) {
-    const bytes = await readBeside(path).catch(() => {
-      const line = text.slice(0, range[0]).split('\n').length;
-      throw new InputError(`line ${line}: ${field}: cannot read the file that it names; mend the path`);
-    });
-    inlined = inlined.slice(0, range[0]) + JSON.stringify(decodeText(bytes)) + inlined.slice(range[1]);
+    const pem = await readBeside(path)
+      .then(decodeText)
+      .catch((cause: unknown) => {
+        const line = text.slice(0, range[0]).split('\n').length;
+        const why = cause instanceof InputError ? cause.detail : 'mend the path';
+        throw new InputError(`${field}: cannot read the file that it names; ${why}`, { line });
+      });
+    inlined = inlined.slice(0, range[0]) + JSON.stringify(pem) + inlined.slice(range[1]);
   }
   return inlined;
 }

@@ -1,7 +1,7 @@
+import { type ParsedDocument, parseDocuments } from '../../shared/domain/documents.ts';
 import { InputError } from '../../shared/domain/errors.ts';
 import { FieldError } from '../../shared/domain/input.ts';
 import type { PoolInput } from '../../shared/domain/pool-spec.ts';
-import { type ParsedDocument, parseDocuments } from '../../shared/domain/text.ts';
 import { parsePoolInput } from '../../shared/providers/pool-input.ts';
 import type { Io } from '../io.ts';
 import { located, readSource } from './source.ts';

@@ -1,8 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { decodeText } from '../../shared/domain/decode-text.ts';
+import type { ParsedDocument } from '../../shared/domain/documents.ts';
 import { InputError } from '../../shared/domain/errors.ts';
-import { decodeText, type ParsedDocument } from '../../shared/domain/text.ts';
+import { FieldError } from '../../shared/domain/input.ts';
 import type { Io } from '../io.ts';
 
 /** A million characters, which is the parser's limit, take two bytes each in UTF-16. */
@@ -39,25 +41,17 @@ export async function readSource(path: string, { stdin, cwd, env }: Io): Promise
     const bytes = await readAll(path === '-' ? stdin : createReadStream(resolve(cwd, path)));
     return { label, text: decodeText(bytes), readBeside };
   } catch (cause) {
+    if (cause instanceof InputError) throw located(label, cause);
     if (!(cause instanceof Error)) throw cause;
     const problem = 'code' in cause ? READ_PROBLEMS[String(cause.code)] : undefined;
-    throw located(label, problem ? new Error(problem, { cause }) : cause);
+    throw located(label, new InputError(problem ?? cause.message, { cause }));
   }
 }
 
-/** Puts `file:line:` before a message. The line is the one that it gives, or that of the field which it begins with. */
-export function located(label: string, cause: Error, document?: ParsedDocument): InputError {
-  const [, givenLine, rest = cause.message] = /^line (\d+): (.*)/s.exec(cause.message) ?? [];
-  const line = givenLine ?? document?.lineOf(pathIn(cause.message));
-  return new InputError(`${label}${line === undefined ? '' : `:${line}`}: ${rest}`, { cause });
-}
-
-/** The API and the clouds' parsers name a field in their message only, as in `a.b[0]["c.d"]: is wrong`. */
-function pathIn(message: string): PropertyKey[] {
-  const field = /^((?:[^\s:"]|"[^"]*")+): /.exec(message)?.[1] ?? '';
-  return [...field.matchAll(/\[(\d+)]|\["([^"]*)"]|[^.[\]]+/g)].map(([plain, index, quoted]) =>
-    index === undefined ? (quoted ?? plain) : Number(index),
-  );
+/** Puts `file:line:` before a message. The line is the error's own, or that of its field, or the document's first. */
+export function located(label: string, cause: InputError, document?: ParsedDocument): InputError {
+  const line = cause.line ?? document?.lineOf(cause instanceof FieldError ? cause.path : []);
+  return new InputError(`${label}${line === undefined ? '' : `:${line}`}: ${cause.detail}`, { cause });
 }
 
 async function readAll(stream: NodeJS.ReadableStream): Promise<Uint8Array> {

@@ -8,8 +8,9 @@ import {
   type Route,
   type RouteName,
 } from '../../shared/domain/api/routes.ts';
+import { decodeText } from '../../shared/domain/decode-text.ts';
 import { parseInput } from '../../shared/domain/input.ts';
-import { assertReadable, decodeText } from '../../shared/domain/text.ts';
+import { assertReadable } from '../../shared/domain/text.ts';
 import type { Workbench } from '../../shared/remote/remotes.ts';
 import { ProblemError } from './problem.ts';
 

@@ -65,4 +65,13 @@ export class StalePinError extends RemoteError {
 /** Something that a person wrote is wrong. The message names the field and what would be right. */
 export class InputError extends Error {
   override readonly name = 'InputError';
+  readonly line: number | undefined;
+  /** The message without its line, for a caller that puts the file's name before the line. */
+  readonly detail: string;
+
+  constructor(detail: string, options: ErrorOptions & { readonly line?: number | undefined } = {}) {
+    super(options.line === undefined ? detail : `line ${options.line}: ${detail}`, options);
+    this.line = options.line;
+    this.detail = detail;
+  }
 }

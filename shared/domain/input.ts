@@ -2,33 +2,40 @@ import * as z from 'zod';
 import { InputError } from './errors.ts';
 import { didYouMean } from './suggestions.ts';
 
-type Path = readonly PropertyKey[];
+export type Path = readonly PropertyKey[];
 
 /** An input error that knows its field, so that a reader of files can add the line. */
 export class FieldError extends InputError {
   readonly path: Path;
+  readonly problem: string;
 
   constructor(path: Path, problem: string) {
     super(path.length === 0 ? problem : `${z.core.toDotPath(path)}: ${problem}`);
     this.path = path;
+    this.problem = problem;
   }
+}
+
+/** YAML's spellings of a number. One reaches a schema as text if it was quoted, or is not in its shortest form. */
+const NUMERAL = /^([-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|0x[\da-f]+|0o[0-7]+)$/i;
+
+function asNumber(value: unknown): unknown {
+  return typeof value === 'string' && NUMERAL.test(value.trim()) ? Number(value) : value;
 }
 
 /** A whole number, which a file may have put in quotes. */
 export function wholeNumber(min: number, max: number): z.ZodType<number> {
   const error = `must be a whole number from ${min} to ${max}`;
   return z.preprocess(
-    (value) => (typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
+    // Much of the world writes a thousand as 1.000, so that is not taken for 1.
+    (value) => (typeof value === 'string' && /^\s*\d+\.000\s*$/.test(value) ? value : asNumber(value)),
     z.int({ error }).min(min, { error }).max(max, { error }),
   );
 }
 
 /** A number that may have a fraction, and that a file may have put in quotes. */
 export function decimal(schema: z.ZodNumber): z.ZodType<number> {
-  return z.preprocess(
-    (value) => (typeof value === 'string' && /^\s*(\d*\.)?\d+\s*$/.test(value) ? Number(value) : value),
-    schema,
-  );
+  return z.preprocess(asNumber, schema);
 }
 
 /** True or false, in any of the spellings that YAML 1.1 allowed. */

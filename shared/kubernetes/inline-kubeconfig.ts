@@ -1,7 +1,9 @@
 import { stringify } from 'yaml';
 import * as z from 'zod';
+import { decodeText } from '../domain/decode-text.ts';
+import { parseAsText } from '../domain/documents.ts';
+import { InputError } from '../domain/errors.ts';
 import { FieldError, parseInput } from '../domain/input.ts';
-import { decodeText, parseDocument } from '../domain/text.ts';
 import { FILE_FIELDS, parseKubeconfig } from './kubeconfig.ts';
 import { chooseContext, type Section } from './kubeconfig-context.ts';
 
@@ -21,7 +23,7 @@ export function isKubeconfig(value: unknown): boolean {
 
 /** A kubeconfig fit to be stored: it is valid, names no file, and holds no other context's secrets. */
 export async function inlineKubeconfig(text: string, { readFile, context }: InlineOptions): Promise<string> {
-  const { name, cluster, user } = chooseContext(parseDocument(text), context);
+  const { name, cluster, user } = chooseContext(parseAsText(text), context);
   const inlined = stringify(
     {
       apiVersion: 'v1',
@@ -36,7 +38,7 @@ export async function inlineKubeconfig(text: string, { readFile, context }: Inli
   try {
     parseKubeconfig(inlined);
   } catch (error) {
-    throw error instanceof Error ? renumbered(error, cluster, user) : error;
+    throw error instanceof FieldError ? renumbered(error, cluster, user) : error;
   }
   return inlined;
 }
@@ -48,19 +50,20 @@ async function inlineFiles({ fields, at }: Section, readFile: InlineOptions['rea
     if (!(field in fields) || inline in fields) continue;
 
     const path = parseInput(z.string(), fields[field], [...at, field]);
-    const bytes = await readFile(path).catch(() => {
-      // What stands in place of a path may be the secret itself.
-      throw new FieldError([...at, field], `cannot read the file that it names; mend the path, or give ${inline}`);
-    });
-    inlined[inline] = inline === 'token' ? decodeText(bytes).trim() : Buffer.from(bytes).toString('base64');
+    const text = await readFile(path)
+      .then(decodeText)
+      .catch((cause: unknown) => {
+        // What stands in place of a path may be the secret itself, so the cause is not quoted.
+        const why = cause instanceof InputError ? cause.detail : `mend the path, or give ${inline}`;
+        throw new FieldError([...at, field], `cannot read the file that it names; ${why}`);
+      });
+    inlined[inline] = inline === 'token' ? text.trim() : Buffer.from(text).toString('base64');
   }
   return inlined;
 }
 
 /** Makes an error about the copy point at the entry in the file that the user wrote. */
-function renumbered(error: Error, cluster: Section, user: Section): Error {
-  error.message = error.message
-    .replace(/^clusters\[0]\.cluster/, z.core.toDotPath(cluster.at))
-    .replace(/^users\[0]\.user/, z.core.toDotPath(user.at));
-  return error;
+function renumbered({ path, problem }: FieldError, cluster: Section, user: Section): FieldError {
+  const at = [cluster, user].find((section) => section.at[0] === path[0])?.at ?? [];
+  return new FieldError([...at, ...path.slice(at.length)], problem);
 }

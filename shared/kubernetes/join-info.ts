@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { parseDocument } from '../domain/documents.ts';
 import { InputError, RemoteError } from '../domain/errors.ts';
-import { parseDocument } from '../domain/text.ts';
 import { type Api, tolerate } from './api.ts';
 import { bundleHash, certificatesIn, publicKeyHash } from './certificates.ts';
 import type { JoinInfo } from './cluster.ts';

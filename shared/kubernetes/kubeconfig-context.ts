@@ -4,15 +4,11 @@ import { FieldError, parseInput, reference } from '../domain/input.ts';
 
 const fields = z.record(z.string(), z.unknown());
 
-/** kubectl writes `null` for an empty list or mapping. */
-const entries = z
-  .array(z.looseObject({ name: reference }))
-  .nullish()
-  .transform((list) => list ?? []);
+const entries = z.array(z.looseObject({ name: reference })).default([]);
 
 const kubeconfigSchema = z.object(
   {
-    'current-context': z.union([z.literal(''), reference]).nullish(),
+    'current-context': z.union([z.literal(''), reference]).optional(),
     contexts: entries,
     clusters: entries,
     users: entries,
@@ -61,7 +57,7 @@ function sectionOf(config: Kubeconfig, kind: 'context' | 'cluster' | 'user', nam
   }
   const at = [`${kind}s`, index, kind];
   const written = Object.entries(parseInput(fields, list[index]?.[kind] ?? {}, at));
-  return { name, at, fields: Object.fromEntries(written.filter(([, value]) => value !== null && value !== '')) };
+  return { name, at, fields: Object.fromEntries(written.filter(([, value]) => value !== '')) };
 }
 
 function namesOf(list: readonly { name: string }[]): string {

@@ -1,7 +1,7 @@
 import { createPrivateKey } from 'node:crypto';
 import * as z from 'zod';
+import { parseAsText } from '../domain/documents.ts';
 import { FieldError, flag, parseInput } from '../domain/input.ts';
-import { parseDocument } from '../domain/text.ts';
 import { checkEndpoint } from '../http/endpoint.ts';
 import type { TlsOptions } from '../http/transport.ts';
 import { certificatesIn } from './certificates.ts';
@@ -60,10 +60,10 @@ type User = z.infer<typeof userSchema>;
 
 /** Reads no file and runs no command. Its errors name the field and quote no secret. */
 export function parseKubeconfig(text: string): ClusterCredentials {
-  const context = chooseContext(parseDocument(text));
+  const context = chooseContext(parseAsText(text));
   const cluster = parseSection(clusterSchema, context.cluster);
   const user = parseSection(userSchema, context.user);
-  const server = checkEndpoint(z.core.toDotPath([...context.cluster.at, 'server']), cluster.server, cluster);
+  const server = checkEndpoint([...context.cluster.at, 'server'], cluster.server, cluster);
   return {
     server,
     tls: {

@@ -22,6 +22,8 @@ export interface Provider<T extends CloudTypes = CloudTypes> {
   readonly handleSchema: z.ZodType<T['handle']>;
   readonly traits: Traits;
 
+  /** The top-level keys that tell this cloud's credentials file from another's. */
+  readonly credentialsKeys: readonly string[];
   /** Throws an `InputError` that names the field and quotes no secret. The template is absent when only checking. */
   parseCredentials(text: string, template?: T['template']): T['credentials'];
   connect(credentials: T['credentials'], connection: Connection): Driver<T>;

@@ -95,6 +95,23 @@ describe('credentials set', () => {
   });
 
   it.each([
+    ['anexia', 'token: 0071'],
+    ['azure', 'tenant: t\nappId: a\npassword: 1.5\nsubscription: s\nscope:'],
+    ['cloudstack', 'url: https://x\napiKey: a\nsecretKey: b\ncaCertificate: |\n  -----BEGIN CERTIFICATE-----\n  Zm8='],
+  ])('takes %s credentials in YAML whose values look like something else', async (cloud, stdin) => {
+    expect(await shellForTest().output('credentials set lab --file -', { stdin })).toContain(`(${cloud})`);
+  });
+
+  it.each(Object.entries(SAVINGS))('copies in a CA with %s as it does a clean one', async (_, save) => {
+    const shell = shellForTest();
+    await shell.write('ca.pem', save(PEM));
+
+    await shell.output('credentials set lab --file -', { stdin: KUBECONFIG });
+
+    expect(parseKubeconfig(await stored(shell, 'credentials/lab')).tls.ca).toBe(PEM);
+  });
+
+  it.each([
     ['{\n"tokn": "s3cret"}', 'login:2: tokn: unknown field. Did you mean "token"? (read as anexia'],
     ['{"token": "s3cret",\n"url": "ftp://x"}', 'login:2: url: must be a URL that starts with https://'],
     ['{"url": "https://x", "apiKey": "s3cret"}', 'login:1: secretKey: is required (read as cloudstack'],
@@ -112,7 +129,19 @@ describe('credentials set', () => {
       'login:2: remarks: unknown field. The fields here are url, apiKey',
     ],
     ['{"token": "s3cret", "callsPerSecond": 0}', 'login:1: callsPerSecond: must be above 0'],
-    ['// ours\n{"token": "s3cret"}', 'login:1: a comment must start with #'],
+    [
+      '// ours\n{"token": "s3cret"}',
+      'login:1: a colon and an ordinary space must follow the key, and a comment must start with #',
+    ],
+    ['{"token": "s3cret", "region": "eu-west-1"}', 'login:1: this has keys of anexia and ec2 credentials'],
+    [
+      KUBECONFIG.replace('prod\n', 'test\n')
+        .replace('certificate-authority: ca.pem', '')
+        .replace('test-token', 's3cret s3cret'),
+      'login:12: users[1].user.token: must be one line',
+    ],
+    ['# nothing yet\n', 'login: it is empty'],
+    [INI.replace('abc', 'ａｂｃ'), 'login:3: [cloudstack] key: must be one word of ASCII'],
     ['s3cret\n', "neither a kubeconfig nor a cloud's credentials"],
     ['export OS_USERNAME=me\nexport OS_PASSWORD=s3cret\n', "neither a kubeconfig nor a cloud's credentials"],
     ['{"colour": "s3cret"}', "neither a kubeconfig nor a cloud's credentials"],
@@ -159,6 +188,16 @@ describe('with no server running', () => {
     expect((await shell.run('secrets delete joim')).stderr).toContain('Did you mean "join"?');
     await shell.output('secrets delete join');
     expect(await shell.output('secrets list')).toBe('');
+  });
+
+  it.each([
+    ['s3cret\n', /^$/],
+    ['s3cret \r\n', /ends with a space or an empty line/],
+    ['s3cret\n\n', /ends with a space or an empty line/],
+  ])('says so only if the secret %j has white space around it', async (stdin, warning) => {
+    const result = await shellForTest().run('secrets set join --file -', { stdin });
+
+    expect(result).toMatchObject({ code: 0, stderr: expect.stringMatching(warning) });
   });
 
   it('stores nothing here when --region shows that AWS was meant', async () => {

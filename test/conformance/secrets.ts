@@ -1,4 +1,4 @@
-import { parseDocument } from '../../shared/domain/text.ts';
+import { parseDocument } from '../../shared/domain/documents.ts';
 import type { HttpRequest, Transport } from '../../shared/http/transport.ts';
 
 export const JOIN_TOKEN = 'k7x2qp.f3n8w1zr5m0v9t4c';

@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { simulateCloud } from '../../local/simulators/registry.ts';
+import { decodeText } from '../../shared/domain/decode-text.ts';
+import { parseDocument } from '../../shared/domain/documents.ts';
 import { InputError } from '../../shared/domain/errors.ts';
-import { decodeText, parseDocument } from '../../shared/domain/text.ts';
 import { parsePoolInput } from '../../shared/providers/pool-input.ts';
 import { loadProvider, PROVIDER_NAMES, type ProviderName } from '../../shared/providers/registry.ts';
 import { cpuSecondsOf, damaged, seeded, withValueAt, word } from './arbitraries.ts';
@@ -83,6 +84,15 @@ describe('a pool', () => {
 
     expect(await parsePoolInput(parseDocument(text))).toMatchObject({ replicas: 10, template: { flavor: '010' } });
   });
+
+  it.each(['1.0', '1.10', '12e4', '0x1F', '12345678901234567890'])(
+    'keeps the label %s as it is typed',
+    async (typed) => {
+      const pool = { ...(await poolOn('openstack')), node: parseDocument(`labels: { build: ${typed} }`) };
+
+      expect((await parsePoolInput(pool)).node?.labels).toEqual({ build: typed });
+    },
+  );
 
   it('keeps a label called constructor', async () => {
     const pool = await parsePoolInput({ ...(await poolOn('openstack')), node: { labels: { constructor: 'a' } } });

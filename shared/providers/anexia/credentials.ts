@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { parseAsText } from '../../domain/documents.ts';
 import { parseInput } from '../../domain/input.ts';
-import { parseDocument } from '../../domain/text.ts';
 import { checkEndpoint, connectionFields } from '../../http/endpoint.ts';
 
 const credentialsSchema = z.strictObject({
@@ -13,7 +13,9 @@ const credentialsSchema = z.strictObject({
 });
 export type Credentials = z.infer<typeof credentialsSchema>;
 
+export const credentialsKeys = ['token'];
+
 export function parseCredentials(text: string): Credentials {
-  const credentials = parseInput(credentialsSchema, parseDocument(text));
-  return { ...credentials, url: checkEndpoint('url', credentials.url, credentials) };
+  const credentials = parseInput(credentialsSchema, parseAsText(text));
+  return { ...credentials, url: checkEndpoint(['url'], credentials.url, credentials) };
 }

@@ -1,6 +1,6 @@
 import type { Provider } from '../driver.ts';
 import { CREATE_TIMEOUT_SECONDS } from './create.ts';
-import { parseCredentials } from './credentials.ts';
+import { credentialsKeys, parseCredentials } from './credentials.ts';
 import { connect } from './driver.ts';
 import { normalizeProviderId } from './provider-id.ts';
 import { templateSchema } from './template.ts';
@@ -23,6 +23,7 @@ export const provider: Provider<AnexiaTypes> = {
     sizeFields: ['cpuPerformanceType', 'cpus', 'memoryMb', 'diskType'],
     fixedAddressVersions: [],
   },
+  credentialsKeys,
   parseCredentials,
   connect,
   normalizeProviderId,

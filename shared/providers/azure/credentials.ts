@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { parseAsText } from '../../domain/documents.ts';
 import { parseInput, reference } from '../../domain/input.ts';
-import { parseDocument } from '../../domain/text.ts';
 import { checkEndpoint, connectionFields } from '../../http/endpoint.ts';
 
 const PUBLIC_AUTHORITY_URL = 'https://login.microsoftonline.com';
@@ -42,13 +42,15 @@ const credentialsSchema = z.strictObject({
 
 export type Credentials = z.output<typeof credentialsSchema> & { readonly scope: string };
 
+export const credentialsKeys = [...CLI_NAMES.keys(), ...CLI_NAMES.values()];
+
 export function parseCredentials(text: string): Credentials {
-  const fields = parseInput(credentialsSchema, withOurNames(parseDocument(text)));
-  const managementUrl = checkEndpoint('managementUrl', fields.managementUrl, fields);
+  const fields = parseInput(credentialsSchema, withOurNames(parseAsText(text)));
+  const managementUrl = checkEndpoint(['managementUrl'], fields.managementUrl, fields);
   return {
     ...fields,
     subscriptionId: fields.subscriptionId.toLowerCase(),
-    authorityUrl: checkEndpoint('authorityUrl', fields.authorityUrl, fields),
+    authorityUrl: checkEndpoint(['authorityUrl'], fields.authorityUrl, fields),
     managementUrl,
     scope: fields.scope ?? defaultScope(new URL(managementUrl)),
   };
@@ -58,7 +60,7 @@ function withOurNames(document: unknown): unknown {
   if (typeof document !== 'object' || document === null || Array.isArray(document)) return document;
   return Object.fromEntries(
     Object.entries(document)
-      .filter(([name, value]) => value !== null && !UNUSED_CLI_FIELDS.has(name))
+      .filter(([name]) => !UNUSED_CLI_FIELDS.has(name))
       .map(([name, value]) => [CLI_NAMES.get(name) ?? name, value]),
   );
 }

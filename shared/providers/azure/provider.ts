@@ -3,7 +3,7 @@ import { callCount, costOf, DOCUMENTED_LIMITS } from './budget.ts';
 import { ArmClient, PUT_TIMEOUT_SECONDS } from './client.ts';
 import { readConsole } from './console.ts';
 import { adopt, create } from './creation.ts';
-import { type Credentials, parseCredentials } from './credentials.ts';
+import { type Credentials, credentialsKeys, parseCredentials } from './credentials.ts';
 import { collect, list } from './inventory.ts';
 import { checkQuota } from './quota.ts';
 import { readVm } from './reading.ts';
@@ -33,6 +33,7 @@ export const provider: Provider<AzureTypes> = {
     sizeFields: ['vmSize'],
     fixedAddressVersions: [4, 6],
   },
+  credentialsKeys,
   parseCredentials,
   connect,
   normalizeProviderId: (providerId) => (PROVIDER_ID.test(providerId) ? providerId.toLowerCase() : undefined),

@@ -1,18 +1,19 @@
+import { maxBy } from 'es-toolkit';
 import { InputError } from '../../domain/errors.ts';
 import { flag, parseInput } from '../../domain/input.ts';
 import { didYouMean } from '../../domain/suggestions.ts';
-import { foldName, PREAMBLE, parseIni, type Settings } from './ini.ts';
+import { foldName, lineOf, PREAMBLE, parseIni, type Settings } from './ini.ts';
 
 const CLOUDMONKEY = { url: 'url', apiKey: 'apikey', secretKey: 'secretkey' };
 const CS = { url: 'endpoint', apiKey: 'key', secretKey: 'secret' };
 const KUBERNETES = { url: 'api-url', apiKey: 'api-key', secretKey: 'secret-key' };
 const OPTIONAL = { projectId: 'project-id', allowHttp: 'allowHttp', callsPerSecond: 'callsPerSecond' };
 
-/** Credentials as some file gave them, not yet checked. */
+/** Credentials as a section of an INI file gave them, not yet checked. */
 export interface Draft {
   readonly fields: unknown;
-  /** What that file calls a field, for errors. */
-  labelOf(field: string): string;
+  /** An error that calls the field what the file calls it, and gives its line. */
+  errorAbout(field: string, problem: string): InputError;
 }
 
 /**
@@ -23,7 +24,7 @@ export function readClientConfig(text: string, profile: string | undefined): Map
   const sections = parseIni(text);
   const defaults = [...(sections.get(PREAMBLE) ?? []), ...(sections.get('DEFAULT') ?? [])];
   const settingsOf = (name: string): Settings => new Map([...defaults, ...(sections.get(name) ?? [])]);
-  return new Map(chooseSections(sections, profile).map((name) => [name, draftOf(name, settingsOf(name))]));
+  return new Map(chooseSections(sections, profile).map((name) => [name, draftOf(text, name, settingsOf(name))]));
 }
 
 function chooseSections(sections: Map<string, Settings>, profile: string | undefined): string[] {
@@ -44,29 +45,32 @@ function chooseSections(sections: Map<string, Settings>, profile: string | undef
 /** The client whose names the settings use most. */
 function dialectOf(settings: Settings): Record<string, string> | undefined {
   const hits = (names: object): number => Object.values(names).filter((name) => settings.has(foldName(name))).length;
-  return [CLOUDMONKEY, CS, KUBERNETES].filter(hits).sort((a, b) => hits(b) - hits(a))[0];
+  return maxBy([CLOUDMONKEY, CS, KUBERNETES].filter(hits), hits);
 }
 
-function draftOf(section: string, settings: Settings): Draft {
+function draftOf(text: string, section: string, settings: Settings): Draft {
   const names: Record<string, string> = { ...(dialectOf(settings) ?? CLOUDMONKEY), ...OPTIONAL };
-  const labelOf = (field: string): string => `${section && `[${section}] `}${names[field] ?? field}`;
+  const errorAbout = (field: string, problem: string): InputError => {
+    const name = names[field] ?? field;
+    return new InputError(`${section && `[${section}] `}${name}: ${problem}`, { line: lineOf(text, section, name) });
+  };
   const read = (name: string): string | undefined => settings.get(foldName(name)) || undefined;
   const readFlag = (name: string): boolean | undefined => {
     const value = read(name)?.replace(/^1$/, 'true').replace(/^0$/, 'false');
-    if (!flag.optional().safeParse(value).success) throw new InputError(`${labelOf(name)}: must be true or false`);
+    if (!flag.optional().safeParse(value).success) throw errorAbout(name, 'must be true or false');
     return parseInput(flag.optional(), value);
   };
 
   if (read('password') && !read('apikey')) {
-    throw new InputError(`${labelOf('apiKey')}: is required; a password is not used, so generate keys for the user`);
+    throw errorAbout('apiKey', 'is required; a password is not used, so generate keys for the user');
   }
-  if (read('cert')) throw new InputError(`${labelOf('cert')}: client certificates are not supported`);
+  if (read('cert')) throw errorAbout('cert', 'client certificates are not supported');
   if (/[/\\.]/.test(read('verify') ?? '')) {
-    throw new InputError(`${labelOf('verify')}: a path cannot be read; use the JSON form, with caCertificate`);
+    throw errorAbout('verify', 'a path cannot be read; use the JSON form, with caCertificate');
   }
   const skipsVerification =
     ['verifycert', 'verifysslcert', 'verify'].some((name) => readFlag(name) === false) ||
     ['ssl-no-verify', 'dangerous_no_tls_verify'].some((name) => readFlag(name));
   const fields = Object.fromEntries(Object.entries(names).map(([field, name]) => [field, read(name)]));
-  return { fields: { ...fields, verifyTls: !skipsVerification }, labelOf };
+  return { fields: { ...fields, verifyTls: !skipsVerification }, errorAbout };
 }

@@ -7,8 +7,12 @@ export type Settings = ReadonlyMap<string, string>;
 /** The name under which the settings before the first section are kept. */
 export const PREAMBLE = '';
 
+/** Whether it has a `[section]`, or begins with `name =`. A later line of YAML may end in `=`, as PEM text does. */
 export function looksLikeIni(text: string): boolean {
-  return /^[ \t]*(\[[^\n"{]|[\w-]+[ \t]*=)/m.test(text) && !text.trimStart().startsWith('{');
+  const lines = text.split('\n').filter((line) => !/^\s*([;#]|$)/.test(line));
+  const [first = ''] = lines;
+  if (first.trimStart().startsWith('{')) return false;
+  return /^\s*(\[[^"{]|[\w-]+[ \t]*=)/.test(first) || lines.some((line) => /^\[[^"{]/.test(line));
 }
 
 /** Reads the dialects of Python's configparser, go-ini and gcfg. An error gives the line and never quotes it. */
@@ -29,9 +33,23 @@ export function parseIni(text: string): Map<string, Settings> {
   } catch (error) {
     if (!(error instanceof ParsingError)) throw error;
     // No cause: the library's message holds the line, which may be a secret.
-    throw new InputError(`line ${error.lineNumber}: expected "name = value", "[section]" or a comment`);
+    throw new InputError('expected "name = value", "[section]" or a comment', { line: error.lineNumber });
   }
   return sections;
+}
+
+/** The line of a setting or, if its section lacks it, of the section. The library tells no lines. */
+export function lineOf(text: string, section: string, name: string): number | undefined {
+  let current = PREAMBLE;
+  let found: number | undefined;
+  for (const [index, line] of toCommonDialect(text).split('\n').entries()) {
+    const header = /^\s*\[(.*)]\s*$/.exec(line)?.[1]?.trim();
+    current = header ?? current;
+    if (current !== section) continue;
+    if (header !== undefined) found ??= index + 1;
+    else if (foldName(line.split('=')[0]?.trim() ?? '') === foldName(name)) found = index + 1;
+  }
+  return found;
 }
 
 /** Makes `api-key`, `api_key` and `apiKey` one name. */

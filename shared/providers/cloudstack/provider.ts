@@ -1,7 +1,7 @@
 import { DEFAULT_TIMEOUT_MS } from '../../http/transport.ts';
 import type { Provider } from '../driver.ts';
 import { DEPLOY_TIMEOUT_MS } from './create.ts';
-import { parseCredentials } from './credentials.ts';
+import { credentialsKeys, parseCredentials } from './credentials.ts';
 import { connect } from './driver.ts';
 import { templateSchema } from './template.ts';
 import { type CloudStackTypes, handleSchema, resolvedSchema } from './types.ts';
@@ -27,6 +27,7 @@ export const provider: Provider<CloudStackTypes> = {
     sizeFields: ['offering', 'cpus', 'cpuMhz', 'memoryMb'],
     fixedAddressVersions: [4],
   },
+  credentialsKeys,
   parseCredentials,
   connect,
   // CloudStack's controller manager writes the first scheme; kubelets set up for Cluster API write the second.

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { parseAsText } from '../../domain/documents.ts';
 import { FieldError, parseInput } from '../../domain/input.ts';
-import { parseDocument } from '../../domain/text.ts';
 import { checkEndpoint, connectionFields } from '../../http/endpoint.ts';
 
 const filled = z.string().trim().min(1, 'must not be empty');
@@ -21,8 +21,10 @@ const credentialsSchema = z.strictObject({
 });
 export type Credentials = z.infer<typeof credentialsSchema>;
 
+export const credentialsKeys = ['region', 'roleArn', 'externalId', 'accessKeyId', 'secretAccessKey', 'sessionToken'];
+
 export function parseCredentials(text: string): Credentials {
-  const credentials = parseInput(credentialsSchema, parseDocument(text));
+  const credentials = parseInput(credentialsSchema, parseAsText(text));
   const { accessKeyId, secretAccessKey, sessionToken, endpoint } = credentials;
 
   // Half a key must not fall back silently to the ambient role, which may be another account's.
@@ -31,5 +33,5 @@ export function parseCredentials(text: string): Credentials {
     throw new FieldError(['accessKeyId'], 'is required with secretAccessKey or sessionToken');
   }
   if (credentials.externalId && !credentials.roleArn) throw new FieldError(['roleArn'], 'is required with externalId');
-  return endpoint ? { ...credentials, endpoint: checkEndpoint('endpoint', endpoint, credentials) } : credentials;
+  return endpoint ? { ...credentials, endpoint: checkEndpoint(['endpoint'], endpoint, credentials) } : credentials;
 }

@@ -1,5 +1,5 @@
 import type { Provider } from '../driver.ts';
-import { parseCredentials } from './credentials.ts';
+import { credentialsKeys, parseCredentials } from './credentials.ts';
 import { Ec2Driver } from './driver.ts';
 import { LAUNCH_TIMEOUT_SECONDS } from './launch.ts';
 import { templateSchema } from './template.ts';
@@ -24,6 +24,7 @@ export const provider: Provider<Ec2Types> = {
     sizeFields: ['instanceType', 'spot'],
     fixedAddressVersions: [4, 6],
   },
+  credentialsKeys,
   parseCredentials,
   connect: (credentials, connection) => new Ec2Driver(credentials, connection),
   // Writers put a zone, a region or nothing before the instance id.

@@ -1,9 +1,7 @@
-import { isScalar, parseAllDocuments, visit } from 'yaml';
 import * as z from 'zod';
-import { InputError } from '../../domain/errors.ts';
+import { parseAsText } from '../../domain/documents.ts';
 import { FieldError, flag, parseInput } from '../../domain/input.ts';
 import { didYouMean } from '../../domain/suggestions.ts';
-import { normalizeText, parseDocument } from '../../domain/text.ts';
 
 const text = z.string().min(1, 'must not be empty').optional();
 
@@ -69,9 +67,9 @@ const fileSchema = z.object({ clouds: z.record(z.string(), z.unknown()) });
 
 /** The entries of a clouds.yaml by name, not yet checked. */
 export function readClouds(source: string): Map<string, unknown> {
-  const file = fileSchema.safeParse(parseAsWritten(source));
+  const file = fileSchema.safeParse(parseAsText(source));
   const clouds = new Map(Object.entries(file.data?.clouds ?? {}));
-  if (clouds.size === 0) throw new InputError('clouds: must hold at least one cloud, as in a clouds.yaml');
+  if (clouds.size === 0) throw new FieldError(['clouds'], 'must hold at least one cloud, as in a clouds.yaml');
   return clouds;
 }
 
@@ -90,19 +88,4 @@ export function chooseCloud(names: readonly string[], wanted: string | undefined
 
 export function parseCloudEntry(name: string, entry: unknown): CloudEntry {
   return parseInput(cloudEntrySchema, entry, ['clouds', name]);
-}
-
-/** Keeps values as they were typed, since as a number the password 007 would be 7. Keys with no value are dropped. */
-function parseAsWritten(source: string): unknown {
-  parseDocument(source); // for its limits, and its errors that quote nothing
-  const documents = parseAllDocuments(normalizeText(source), { merge: true });
-  for (const document of documents) {
-    visit(document, {
-      Pair: (_, { value }) => (isScalar(value) && value.value === null ? visit.REMOVE : undefined),
-      Scalar: (_, node) => {
-        if (typeof node.value === 'number' || typeof node.value === 'boolean') node.value = node.source;
-      },
-    });
-  }
-  return documents.map((document) => document.toJS()).find((value) => value !== null);
 }

@@ -1,4 +1,5 @@
-import { InputError } from '../../domain/errors.ts';
+import { minBy } from 'es-toolkit';
+import { FieldError, type Path } from '../../domain/input.ts';
 import { checkEndpoint } from '../../http/endpoint.ts';
 import type { TlsOptions } from '../../http/transport.ts';
 import { type AuthSection, type CloudEntry, chooseCloud, parseCloudEntry, readClouds } from './clouds-yaml.ts';
@@ -24,6 +25,8 @@ export interface Credentials {
 
 type Login = Pick<Credentials, 'auth' | 'secret'>;
 
+export const credentialsKeys = ['clouds'];
+
 export function parseCredentials(text: string, template?: Pick<Template, 'cloud'>): Credentials {
   const clouds = readClouds(text);
   const names = [...clouds.keys()];
@@ -45,15 +48,15 @@ function firstUsable(names: string[], parse: (name: string) => Credentials): Cre
 }
 
 function toCredentials(cloud: string, entry: CloudEntry): Credentials {
-  const at = `clouds.${cloud}`;
+  const at = ['clouds', cloud];
   const override = (service: Service): string | undefined => {
     const url = entry[`${service}_endpoint_override`];
-    return url && checkEndpoint(`${at}.${service}_endpoint_override`, url, entry);
+    return url && checkEndpoint([...at, `${service}_endpoint_override`], url, entry);
   };
   return {
     cloud,
-    authUrl: authUrlOf(`${at}.auth.auth_url`, entry),
-    ...loginOf(`${at}.auth`, entry),
+    authUrl: authUrlOf([...at, 'auth', 'auth_url'], entry),
+    ...loginOf([...at, 'auth'], entry),
     region: regionOf(at, entry),
     interface: entry.interface ?? entry.endpoint_type ?? 'public',
     endpointOverrides: {
@@ -68,43 +71,44 @@ function toCredentials(cloud: string, entry: CloudEntry): Credentials {
   };
 }
 
-function authUrlOf(field: string, entry: CloudEntry): string {
+function authUrlOf(field: Path, entry: CloudEntry): string {
   const url = checkEndpoint(field, entry.auth.auth_url, entry);
-  if (url.endsWith('/v2.0')) throw new InputError(`${field}: needs version 3 of Keystone's API; end it in /v3`);
+  if (url.endsWith('/v2.0')) throw new FieldError(field, "needs version 3 of Keystone's API; end it in /v3");
   return url.endsWith('/v3') ? url : `${url}/v3`;
 }
 
-function regionOf(at: string, { region_name, regions = [] }: CloudEntry): string | undefined {
+function regionOf(at: Path, { region_name, regions = [] }: CloudEntry): string | undefined {
   if (region_name) return region_name;
-  if (regions.length > 1) throw new InputError(`${at}.region_name: is required; choose one of ${regions.join(', ')}`);
+  if (regions.length > 1)
+    throw new FieldError([...at, 'region_name'], `is required; choose one of ${regions.join(', ')}`);
   return regions[0];
 }
 
 /** The file can give each service its own rate, but the account has one budget. */
 function lowestRate(limit: CloudEntry['rate_limit']): number | undefined {
-  return typeof limit === 'object' ? Object.values(limit).toSorted((a, b) => a - b)[0] : limit;
+  return typeof limit === 'object' ? minBy(Object.values(limit), (rate) => rate) : limit;
 }
 
-function loginOf(at: string, { auth, auth_type }: CloudEntry): Login {
+function loginOf(at: Path, { auth, auth_type }: CloudEntry): Login {
   const isApplication = auth_type ? auth_type === 'v3applicationcredential' : auth.application_credential_secret;
   return isApplication ? applicationLogin(at, auth) : passwordLogin(at, auth);
 }
 
 /** It has no scope: the credential brings its own, and Keystone refuses another. */
-function applicationLogin(at: string, auth: AuthSection): Login {
+function applicationLogin(at: Path, auth: AuthSection): Login {
   const { application_credential_id: id, application_credential_name: name } = auth;
-  const secret = required(`${at}.application_credential_secret`, auth.application_credential_secret);
+  const secret = required([...at, 'application_credential_secret'], auth.application_credential_secret);
   const which =
-    name && !id ? { name, user: userOf(at, auth) } : { id: required(`${at}.application_credential_id`, id) };
+    name && !id ? { name, user: userOf(at, auth) } : { id: required([...at, 'application_credential_id'], id) };
   return {
     secret,
     auth: { identity: { methods: ['application_credential'], application_credential: { ...which, secret } } },
   };
 }
 
-function passwordLogin(at: string, auth: AuthSection): Login {
+function passwordLogin(at: Path, auth: AuthSection): Login {
   const user = userOf(at, auth);
-  const secret = required(`${at}.password`, auth.password);
+  const secret = required([...at, 'password'], auth.password);
   return {
     secret,
     auth: {
@@ -114,15 +118,15 @@ function passwordLogin(at: string, auth: AuthSection): Login {
   };
 }
 
-function userOf(at: string, auth: AuthSection): object {
+function userOf(at: Path, auth: AuthSection): object {
   if (auth.user_id) return { id: auth.user_id };
-  return { name: required(`${at}.username`, auth.username), domain: domainOf('user', auth) };
+  return { name: required([...at, 'username'], auth.username), domain: domainOf('user', auth) };
 }
 
-function projectOf(at: string, auth: AuthSection): object {
+function projectOf(at: Path, auth: AuthSection): object {
   const id = auth.project_id ?? auth.tenant_id;
   if (id) return { id };
-  const name = required(`${at}.project_name`, auth.project_name ?? auth.tenant_name);
+  const name = required([...at, 'project_name'], auth.project_name ?? auth.tenant_name);
   return { name, domain: domainOf('project', auth) };
 }
 
@@ -136,7 +140,7 @@ function domainOf(owner: 'user' | 'project', auth: AuthSection): object {
   return choices.find(({ id, name }) => id ?? name) ?? { id: auth.default_domain ?? 'default' };
 }
 
-function required(field: string, value: string | undefined): string {
-  if (value === undefined) throw new InputError(`${field}: is required`);
+function required(field: Path, value: string | undefined): string {
+  if (value === undefined) throw new FieldError(field, 'is required');
   return value;
 }

@@ -117,9 +117,11 @@ function withVersion(service: Service, path: string, projectId: string): string 
 
 function checkListedUrl({ type, url }: Endpoint, credentials: Credentials): string {
   try {
-    return checkEndpoint(`the catalog's ${type} endpoint`, url, credentials);
+    return checkEndpoint([], url, credentials);
   } catch (error) {
-    throw error instanceof InputError ? new RemoteError('Invalid', error.message) : error;
+    throw error instanceof InputError
+      ? new RemoteError('Invalid', `the catalog's ${type} endpoint: ${error.message}`)
+      : error;
   }
 }
 

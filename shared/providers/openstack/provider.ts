@@ -1,6 +1,6 @@
 import type { Provider } from '../driver.ts';
 import { CREATE_TIMEOUT_SECONDS } from './api.ts';
-import { parseCredentials } from './credentials.ts';
+import { credentialsKeys, parseCredentials } from './credentials.ts';
 import { connect } from './driver.ts';
 import { serverIdIn } from './server-state.ts';
 import { templateSchema } from './template.ts';
@@ -25,6 +25,7 @@ export const provider: Provider<OpenStackTypes> = {
     sizeFields: ['flavor'],
     fixedAddressVersions: [4, 6],
   },
+  credentialsKeys,
   parseCredentials,
   connect,
   normalizeProviderId: serverIdIn,

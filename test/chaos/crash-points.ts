@@ -1,9 +1,11 @@
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import type { Call } from '../support/calls.ts';
-import { runTrial, type Trial } from './trial.ts';
+import { runTrial, type Trial, type TrialOptions } from './trial.ts';
+import { runWorkload } from './workload.ts';
 
 export interface CrashPoint {
   readonly provider: ProviderName;
+  readonly journey: JourneyName;
   /** Among the calls of the undisturbed journey. */
   readonly index: number;
   readonly die: 'before' | 'after';
@@ -12,32 +14,65 @@ export interface CrashPoint {
   readonly call: Call;
 }
 
-/** Takes one machine into a cluster and out again, with a claimed address wherever the cloud allows one. */
-async function journey(trial: Trial): Promise<void> {
-  const { addressPrefix } = trial.world.cloud.samples;
-  await untilAnswered(() => trial.apply({ template: { addresses: addressPrefix && [`${addressPrefix}.16/28`] } }));
-  await trial.settle();
-  await trial.world.sweep().catch(unlessInjected);
-  await untilAnswered(async () => trial.referee.pool() && trial.deletePool());
-  await trial.settle();
+interface Journey {
+  readonly options: Partial<TrialOptions>;
+  travel(trial: Trial): Promise<void>;
+  /** The calls that are crash points, where another journey has the rest. */
+  covers?(call: Call): boolean;
 }
 
-/** Every call of the journey, once before it and once after. The watch that follows makes no part of it. */
+const JOURNEYS = {
+  /** It has a claimed address wherever the cloud allows one, a serving certificate, and pods of every priority. */
+  'a node comes and goes': {
+    options: { cluster: { terminationSeconds: 1, detachSeconds: 1 }, kubelets: { providerIdSeconds: Infinity } },
+    async travel(trial) {
+      const { world } = trial;
+      const { addressPrefix } = world.cloud.samples;
+      const bootstrap = { type: 'kubeadm', kubeletArgs: { 'rotate-server-certificates': true } };
+      const template = { addresses: addressPrefix && [`${addressPrefix}.16/28`], bootstrap };
+      await untilAnswered(() => trial.apply({ template, timeouts: { deregistration: '20s' } }));
+      await trial.settle();
+      runWorkload(world, 1);
+      await world.sweep().catch(unlessInjected);
+      await world.advance(10);
+      await untilAnswered(async () => trial.referee.pool() && trial.deletePool());
+      await trial.settle();
+    },
+  },
+
+  'a VM fails to boot': {
+    options: {},
+    async travel(trial) {
+      trial.world.cloud.failNextBoots(1);
+      await trial.apply();
+      await trial.settle();
+    },
+    covers: ({ function: name }) => name === 'delete',
+  },
+} satisfies Record<string, Journey>;
+type JourneyName = keyof typeof JOURNEYS;
+
+/** Every call of the journeys, once before it and once after. The watch that follows makes no part of them. */
 export async function crashPointsOf(provider: ProviderName): Promise<CrashPoint[]> {
-  let calls: Call[] = [];
-  await runTrial({ provider, cluster: true }, async (trial) => {
-    await journey(trial);
-    calls = trial.world.calls.filter(({ polling }) => !polling);
-  });
-  return calls.flatMap((call, index) =>
-    (['before', 'after'] as const).map((die) => ({ provider, index, die, label: labelOf(call), call })),
-  );
+  const points: CrashPoint[] = [];
+  for (const journey of Object.keys(JOURNEYS) as JourneyName[]) {
+    const { options, travel, covers = () => true }: Journey = JOURNEYS[journey];
+    await runTrial({ ...options, provider }, async (trial) => {
+      await travel(trial);
+      for (const [index, call] of trial.world.calls.filter(({ polling }) => !polling).entries()) {
+        const point = { provider, journey, index, label: labelOf(call), call };
+        if (covers(call)) points.push({ ...point, die: 'before' }, { ...point, die: 'after' });
+      }
+    });
+  }
+  return points;
 }
 
-export async function crashAt({ provider, index, die, label }: CrashPoint): Promise<void> {
-  const { world } = await runTrial({ provider, cluster: true }, (trial) => {
+export async function crashAt({ provider, journey, index, die, label }: CrashPoint): Promise<void> {
+  const { options, travel } = JOURNEYS[journey];
+  const { world } = await runTrial({ ...options, provider }, (trial) => {
     trial.world.failNext(() => true, { skip: index, die });
-    return journey(trial);
+    return travel(trial);
   });
   const fatal = world.calls.find(({ fault }) => fault);
   if (!fatal || labelOf(fatal) !== label) throw new Error(`the handler did not die at ${label}`);

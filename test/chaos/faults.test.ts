@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { changesSomething, crashAt, crashPointsOf } from './crash-points.ts';
+import { CLOUDS_WITH_CONSOLES } from './referee/consoles.ts';
+import { writesProviderId } from './referee/nodes.ts';
 import { providerOf, runSeed } from './seeds.ts';
 import { Tally } from './tally.ts';
 import { PROVIDERS } from './trial.ts';
@@ -11,15 +13,20 @@ describe('a handler that dies', () => {
     async (provider) => {
       const points = (await crashPointsOf(provider)).filter(
         ({ call, die }) =>
-          changesSomething(call) &&
+          (changesSomething(call) || call.role === 'readConsole') &&
           (call.service === 'cloud' || provider === 'anexia') &&
           (die === 'after' || call.role === 'createVm'),
       );
       const distinct = new Map(points.toReversed().map((point) => [`${point.die} ${point.label}`, point]));
 
-      expect([...distinct.values()].map(({ call }) => call.role)).toEqual(
-        expect.arrayContaining(['createVm', 'deleteVm']),
-      );
+      const calls = [...distinct.values()].map(({ call }) => call);
+      const roles = calls.map(({ role }) => role);
+      expect(roles).toEqual(expect.arrayContaining(['createVm', 'deleteVm']));
+      expect(roles.includes('readConsole')).toBe(CLOUDS_WITH_CONSOLES.includes(provider));
+      if (provider === 'anexia') {
+        expect(roles).toEqual(expect.arrayContaining(['approveCertificate', 'evict']));
+        expect(calls.some(writesProviderId)).toBe(true);
+      }
       for (const [title, point] of distinct) await expect(crashAt(point), title).resolves.toBeUndefined();
     },
     600_000,

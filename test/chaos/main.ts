@@ -28,7 +28,7 @@ const options = new Command('npm run chaos --')
   .option('--seeds <count>', 'how many seeds to run', wholeNumber, 100)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
   .option('--trace', "print each seed's faults, logs and changes to the ledgers")
-  .option('--crash-points', 'instead of seeds, die before and after every call of one machine')
+  .option('--crash-points', 'instead of seeds, die before and after every call for one machine')
   .addOption(new Option('--provider <name>', 'crash points of one cloud only').choices(PROVIDERS))
   .addOption(
     new Option(
@@ -73,7 +73,8 @@ async function runCrashPoints(): Promise<void> {
   for (const provider of options.provider ? [options.provider] : PROVIDERS) {
     const points = await crashPointsOf(provider);
     for (const point of points) {
-      await attempt(`${provider}, dying ${point.die} call ${point.index} (${point.label})`, () => crashAt(point));
+      const title = `${provider}, ${point.journey}, dying ${point.die} call ${point.index} (${point.label})`;
+      await attempt(title, () => crashAt(point));
     }
     console.log(`${provider}: ${points.length / 2} calls, ${points.length} crash points, ${failures} failed so far`);
   }

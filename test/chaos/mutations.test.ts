@@ -25,8 +25,8 @@ describe('the referee', () => {
 });
 
 describe('a mutant', () => {
-  it('with no edit behaves as the product does', async () => {
-    expect(await verdictOf(1, { product: await loadMutant([]) })).toBeUndefined();
+  it('with no edit keeps every invariant', async () => {
+    expect(await verdictOf('a node comes and goes', { product: await loadMutant([]) })).toBeUndefined();
   });
 
   it('is refused when its text has left the source', async () => {

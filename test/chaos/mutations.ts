@@ -84,6 +84,67 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'the cloud refuses a create and quotes it',
   },
 
+  // Nodes
+  'usable-before-running': {
+    edits: [["taint.effect !== 'PreferNoSchedule' && !tolerates(taint)", 'false']],
+    breaks: 'Running means usable',
+    caughtBy: 'a node joins a cluster with no cloud controller',
+  },
+  'provider-id': {
+    edits: [['node.providerId ? undefined : identity.providerId', 'undefined']],
+    breaks: 'nodes get their provider id',
+    caughtBy: 'a node joins a cluster with no cloud controller',
+  },
+  'own-provider-id': {
+    edits: [
+      ['node.providerId ? undefined : identity.providerId', "node.providerId ? undefined : identity.providerId + '0'"],
+    ],
+    breaks: 'nodes get their provider id',
+    caughtBy: 'a node joins a cluster with no cloud controller',
+  },
+  'id-left-to-controller': {
+    edits: [['!traits.controllerNeedsProviderId &&', 'false &&']],
+    breaks: 'nodes get their provider id',
+    caughtBy: 'a node waits for its cloud controller',
+  },
+  'certificate-hosts': {
+    edits: [['!own.has(canonicalHost(host))', 'false']],
+    breaks: 'certificates only for own names',
+    caughtBy: 'honest and forged certificate requests come',
+  },
+  'certificate-subject': {
+    edits: [['asked?.commonName === username &&', 'asked &&']],
+    breaks: 'certificates only for own names',
+    caughtBy: 'honest and forged certificate requests come',
+  },
+  'certificate-approval': {
+    edits: [['cluster.approveCertificate(request)', 'Promise.resolve()']],
+    breaks: 'the pool settles',
+    caughtBy: 'honest and forged certificate requests come',
+  },
+
+  // Consoles
+  'console-read': {
+    edits: [['if (!hasConsoleToKeep(context.machine)) return undefined;', 'return undefined;']],
+    breaks: 'consoles of failed VMs are kept',
+    caughtBy: 'three boots fail, and two consoles cannot be read',
+  },
+  'console-one-try': {
+    edits: [['await context.save({ consoleReadAt: readAt });', '']],
+    breaks: 'a console holds nothing up',
+    caughtBy: 'three boots fail, and two consoles cannot be read',
+  },
+  'console-patience': {
+    edits: [['cloud.driverUntil(readAt + PATIENCE_MS)', 'cloud.driver']],
+    breaks: 'a console holds nothing up',
+    caughtBy: 'three boots fail, and two consoles cannot be read',
+  },
+  'console-redaction': {
+    edits: [['redactOutput(output: string): string {', 'redactOutput(output: string): string { return output;']],
+    breaks: 'no secrets',
+    caughtBy: 'three boots fail, and two consoles cannot be read',
+  },
+
   // Size and zones
   replicas: {
     edits: [['target - fleet.current.length', 'target + 1 - fleet.current.length']],
@@ -166,6 +227,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     ],
     breaks: 'rollout limits',
     caughtBy: 'a new machine breaks in a rollout',
+  },
+  'tainted-is-not-ready': {
+    edits: [['isReady(machine) && !machine.obstacle', 'isReady(machine)']],
+    breaks: 'rollout limits',
+    caughtBy: 'a new node stops taking pods in a rollout',
   },
   'undo-adopts': {
     edits: [['lineage: earlier.lineage, inherited', 'inherited']],
@@ -275,6 +341,41 @@ export const MUTATIONS: Record<string, Mutation> = {
     edits: [["owner?.kind === 'DaemonSet'", 'false']],
     breaks: 'only drains evict',
     caughtBy: 'a budget holds a drain for a while',
+  },
+  'eviction-order': {
+    edits: [['CRITICAL_CLASSES.indexOf(spec.priorityClassName) + 1', '0']],
+    breaks: 'critical pods go last',
+    caughtBy: 'critical pods share a node with others',
+  },
+  'node-critical-last': {
+    edits: [
+      [
+        'CRITICAL_CLASSES.indexOf(spec.priorityClassName) + 1',
+        'Number(CRITICAL_CLASSES.includes(spec.priorityClassName))',
+      ],
+    ],
+    breaks: 'critical pods go last',
+    caughtBy: 'critical pods share a node with others',
+  },
+  'early-only-near-deadline': {
+    edits: [['later.filter(isOutOfTime)', 'later']],
+    breaks: 'critical pods go last',
+    caughtBy: 'a blocked drain nears its deadline',
+  },
+  'exclusion-label': {
+    edits: [["labels: { [exclusion]: 'true' }", 'labels: {}']],
+    breaks: 'load balancers get their time',
+    caughtBy: 'an empty node leaves its load balancers',
+  },
+  deregistration: {
+    edits: [['durationMs(pool.settings.timeouts.deregistration)', '0']],
+    breaks: 'load balancers get their time',
+    caughtBy: 'an empty node leaves its load balancers',
+  },
+  'deregistration-past-deadline': {
+    edits: [['- elapsedMs, deregistrationLeftMs(context))', '- elapsedMs)']],
+    breaks: 'load balancers get their time',
+    caughtBy: 'a blocked drain nears its deadline',
   },
   'drain-deadline': {
     edits: [['pool.settings.timeouts.drain;', "'never';"]],

@@ -1,6 +1,11 @@
 // What other people and programs in the account and the cluster do.
+
+import { after, type ClusterEntry, type LedgerNode } from '../../local/simulators/kubernetes/ledger.ts';
+import type { CertificateRequest } from '../../local/simulators/kubernetes/simulator.ts';
 import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import type { Trial } from './trial.ts';
+
+const BLOCKING_TAINT = 'example.com/maintenance';
 
 /** A VM with our marks that no record knows. */
 export async function plantOrphan(trial: Trial, serial: number): Promise<LedgerVm | undefined> {
@@ -30,6 +35,40 @@ export function taintNode({ world: { cluster }, referee }: Trial, name: string):
   cluster.addTaint(name, { key, effect: 'PreferNoSchedule' });
   const node = cluster.ledger.node(name);
   if (node) referee.foreignTaints.set(node, key);
+}
+
+/** Someone's taint that keeps pods off a node, until `liftTaints`. */
+export function keepPodsOff({ world: { cluster } }: Trial, name: string): void {
+  cluster.addTaint(name, { key: BLOCKING_TAINT, effect: 'NoSchedule' });
+}
+
+export function liftTaints({ world: { cluster } }: Trial): void {
+  const tainted = cluster.ledger.nodes.filter(({ taints }) => taints.some(({ key }) => key === BLOCKING_TAINT));
+  for (const { name } of tainted) cluster.removeTaint(name, BLOCKING_TAINT);
+}
+
+/** An add-on whose taint is on each new node, and which needs this long to get going there. */
+export function runAddOn({ world: { cluster, kubelets } }: Trial, seconds: number): void {
+  const key = 'node.cilium.io/agent-not-ready';
+  kubelets.keepTaint(key);
+  const seen = new Set<ClusterEntry>();
+  cluster.ledger.on('change', (node: ClusterEntry) => {
+    if (node.kind !== 'node' || node.planted || seen.has(node)) return;
+    seen.add(node);
+    after(seconds, () => node.deletedAt ?? cluster.removeTaint(node.name, key));
+  });
+}
+
+/** The ways in which a node that has been broken into might ask for a certificate that is not its own. */
+export function forgedRequests({ world: { cloud } }: Trial, node: LedgerNode): CertificateRequest[] {
+  const otherAddress = cloud.ledger.vms.find(({ id }) => id !== node.vmId)?.addresses[0] ?? '192.0.2.1';
+  const own = { node: node.name, altNames: [node.name] };
+  return [
+    { ...own, altNames: [node.name, otherAddress] },
+    { ...own, altNames: [node.name, 'kubernetes.default.svc'] },
+    { ...own, commonName: 'system:node:control-plane' },
+    { ...own, node: 'control-plane' },
+  ];
 }
 
 async function ownerOf({ world, referee }: Trial) {

@@ -1,12 +1,13 @@
 import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { Dice } from './dice.ts';
-import { plantOrphan, plantStrangers, taintNode } from './others.ts';
+import { forgedRequests, keepPodsOff, liftTaints, plantOrphan, plantStrangers, taintNode } from './others.ts';
 import { randomPoolFields } from './pool-fields.ts';
 import { ACTIONS, type ActionKind, type Tally } from './tally.ts';
 import type { Trial } from './trial.ts';
 
 const MAX_REPLICAS = 4;
+const MAX_DRAWS = 2;
 const NEIGHBOUR = 'neighbours';
 const LATEST_REQUEST_SECONDS = 120;
 /** Every action, and the common ones again. */
@@ -34,11 +35,12 @@ export class Owner {
   #hasPaused = false;
   #serial = 0;
 
-  constructor(trial: Trial, dice: Dice, tally: Tally) {
+  constructor(trial: Trial, dice: Dice, tally: Tally, bootstrap: object | undefined) {
     this.#trial = trial;
     this.#dice = dice;
     this.#tally = tally;
-    this.#fields = randomPoolFields(dice, trial.world.cloud.samples);
+    const fields = randomPoolFields(dice, trial.world.cloud.samples);
+    this.#fields = { ...fields, template: { ...fields.template, ...(bootstrap && { bootstrap }) } };
     this.#hasNeighbour = !this.#fields.zones && dice.chance(0.25);
   }
 
@@ -49,12 +51,11 @@ export class Owner {
 
   /** A request that is refused or fails is not repeated, though it may have taken effect. */
   async act(): Promise<void> {
-    const action = this.#dice.pick(AGENDA);
     const pool = this.#trial.referee.pool();
     try {
       if (!pool) await this.#apply({}, this.#dice.between(1, 2));
       else if (pool.spec.paused && this.#dice.chance(0.4)) await this.#trial.pause(false);
-      else if (await this.#do(action)) this.#tally.add(action);
+      else await this.#doSomething();
     } catch (error) {
       if (!/gave (4|5)\d\d|injected fault/.test(String(error))) throw error;
     }
@@ -68,6 +69,7 @@ export class Owner {
     const isRequestOpen = world.invocations.some((it) => it.function === 'api' && /running|timedOut/.test(it.outcome));
     if (isRequestOpen && (this.#hasPaused || hasFieldsToDrop)) await world.advance(LATEST_REQUEST_SECONDS);
 
+    liftTaints(this.#trial);
     const pool = referee.pool();
     if (pool?.spec.paused) await this.#trial.pause(false);
     if (pool && hasFieldsToDrop && !pool.declared.now.deletion) {
@@ -78,11 +80,21 @@ export class Owner {
     if (unfit.length >= 3) for (const { vm } of unfit.slice(1)) this.#tamper(vm, 'running');
   }
 
+  /** Many actions need something that the pool lacks, such as zones or a stopped VM, so it draws a few times. */
+  async #doSomething(): Promise<void> {
+    for (let draws = 0; draws < MAX_DRAWS; draws++) {
+      // A rollout can be undone only once there has been one.
+      const action = this.#hasOtherImage && this.#dice.chance(0.2) ? 'undo' : this.#dice.pick(AGENDA);
+      if (await this.#do(action)) return this.#tally.add(action);
+    }
+  }
+
   async #do(action: ActionKind): Promise<unknown> {
     const trial = this.#trial;
     const { world, referee } = trial;
     const dice = this.#dice;
     const machine = () => dice.pick(referee.pool()?.machines.filter(({ isDeleted }) => !isDeleted) ?? [])?.name;
+    const node = () => dice.pick(world.cluster.ledger.nodes.filter(({ planted }) => !planted));
     const vmsThatAre = (state: LedgerVm['state']) =>
       world.cloud.ledger.vms.filter((vm) => !vm.planted && vm.state === state);
 
@@ -93,6 +105,8 @@ export class Owner {
         this.#hasOtherImage = !this.#hasOtherImage;
         return this.#apply({});
       case 'undo':
+        this.#hasOtherImage = false;
+        return trial.rollout(action);
       case 'restart':
         return trial.rollout(action);
       case 'change the zones':
@@ -123,8 +137,12 @@ export class Owner {
       case 'mend a VM':
         return this.#tamper(dice.pick(vmsThatAre('stopped')), 'running');
       case 'taint a node':
-        return ifAny(dice.pick(world.cluster.ledger.nodes.filter(({ planted }) => !planted)), ({ name }) =>
-          taintNode(trial, name),
+        return ifAny(node(), ({ name }) => taintNode(trial, name));
+      case 'keep pods off a node':
+        return ifAny(node(), ({ name }) => keepPodsOff(trial, name));
+      case 'forge a certificate request':
+        return ifAny(node(), (it) =>
+          ifAny(dice.pick(forgedRequests(trial, it)), (request) => world.cluster.requestCertificate(request)),
         );
       case 'plant an orphan':
         return plantOrphan(trial, ++this.#serial);

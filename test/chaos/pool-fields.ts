@@ -15,7 +15,11 @@ export function randomPoolFields(dice: Dice, { addressPrefix, zones, fallback }:
   ]);
   return {
     rollout: { maxSurge, maxUnavailable },
-    timeouts: { health: dice.pick(['20s', '1m']), ...sometimes(0.8, { drain: dice.pick(['20s', '40s']) }) },
+    timeouts: {
+      health: dice.pick(['20s', '1m']),
+      deregistration: dice.pick(['0s', '5s', '15s', '30s']),
+      ...sometimes(0.8, { drain: dice.pick(['20s', '40s']) }),
+    },
     repair: { maxConcurrent: dice.pick([1, 1, 3]), maxUnhealthy: dice.pick(['40%', 2, '100%']) },
     ...sometimes(0.25, { maxInFlight: dice.between(1, 2) }),
     ...sometimes(0.15, { maxAge: dice.pick(['45s', '90s']) }),

@@ -1,6 +1,8 @@
 import { loadProvider, type ProviderName } from '../../shared/providers/registry.ts';
 import { Dice } from './dice.ts';
+import { runAddOn } from './others.ts';
 import { Owner } from './owner.ts';
+import { writesProviderId } from './referee/nodes.ts';
 import { countEffects, Storm } from './storm.ts';
 import type { Tally } from './tally.ts';
 import { PROVIDERS, type Product, runTrial, type Trial } from './trial.ts';
@@ -25,6 +27,12 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
   const storm = new Storm(dice, tally);
   const provider = providerOf(seed);
   const { traits } = await loadProvider(provider);
+  // With no cloud controller in the cluster, Poolwright writes each Node's provider id.
+  const providerIdSeconds = dice.pick([0, 5, Infinity]);
+  const kubeletArgs = {
+    ...(providerIdSeconds === 5 && dice.chance(0.5) && { 'cloud-provider': 'external' }),
+    ...(dice.chance(0.5) && { 'rotate-server-certificates': true }),
+  };
   const options = {
     provider,
     seed,
@@ -37,17 +45,18 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
       hideNewVmsSeconds: storm.lagSeconds(traits),
       pageSize: dice.pick([2, Infinity]),
     },
-    kubelets: { joinsEarly: dice.chance(0.5), providerIdSeconds: dice.pick([0, 0, 5]) },
+    kubelets: { joinsEarly: dice.chance(0.5), providerIdSeconds },
   };
 
   const trial = await runTrial(options, async (trial) => {
     const { world, referee } = trial;
     prepare?.(trial);
-    const owner = new Owner(trial, dice, tally);
+    const owner = new Owner(trial, dice, tally, options.cluster ? { type: 'kubeadm', kubeletArgs } : undefined);
+    if (dice.chance(0.25)) runAddOn(trial, 6);
     // Half the storms meet a pool in service, and the others one that is coming up.
     await owner.createPools();
     if (dice.chance(0.5)) await trial.settle();
-    if (options.cluster) runWorkload(world, dice.between(1, 3));
+    if (options.cluster) runWorkload(world, dice.between(1, 3), { returns: dice.chance(0.3) });
 
     storm.start(world, traits);
     const gusts = dice.between(10, 20);
@@ -71,6 +80,12 @@ function countOutcomes({ world, referee }: Trial, tally: Tally): void {
   for (const { refusedBy } of world.cluster.ledger.evictions) {
     tally.add(refusedBy.length > 0 ? 'eviction refused' : 'pod evicted');
   }
+  const { podsEverCreated, certificateRequests } = world.cluster.ledger;
+  tally.add('critical pod evicted', podsEverCreated.filter((pod) => pod.priorityClass && pod.evictedAt).length);
+  tally.add('certificate approved', certificateRequests.filter(({ approvedAt }) => approvedAt).length);
+  const answered = world.calls.filter(({ status }) => status === 200);
+  tally.add('provider id written', answered.filter(writesProviderId).length);
+  tally.add('console read', answered.filter(({ role }) => role === 'readConsole').length);
   for (const { removal } of referee.machines.values()) {
     if (removal?.isKept) tally.add('failed VM kept');
     if (removal?.reason === 'unhealthy') tally.add('machine repaired');

@@ -1,7 +1,7 @@
 // Small directed storms. They assert nothing: the referee that judges every seed must notice what goes wrong.
 import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import { quotingSecrets } from '../conformance/secrets.ts';
-import { plantOrphan, plantStrangers, taintNode } from './others.ts';
+import { forgedRequests, keepPodsOff, liftTaints, plantOrphan, plantStrangers, runAddOn, taintNode } from './others.ts';
 import { USER_SECRET } from './referee/secrets.ts';
 import { holdNext } from './staging.ts';
 import type { Trial, TrialOptions } from './trial.ts';
@@ -39,6 +39,7 @@ export const STORIES = {
       await sweep();
       await settle();
       runWorkload(world, 1);
+      await world.advance(10);
       await deletePool();
     },
   },
@@ -109,9 +110,92 @@ export const STORIES = {
       await apply({ replicas: 1 });
       await settle();
       runWorkload(world, 2);
+      await world.advance(10);
       await world.pools.scale(0);
       await world.advance(30);
       liftBudget(world);
+    },
+  },
+
+  'critical pods share a node with others': {
+    options: NODES,
+    async play({ world, apply, settle }) {
+      await apply({ replicas: 1 });
+      await settle();
+      runWorkload(world, 1, { returns: true });
+      await world.advance(10);
+      await world.pools.scale(0);
+    },
+  },
+
+  'a blocked drain nears its deadline': {
+    options: NODES,
+    async play({ world, apply, settle }) {
+      await apply({ replicas: 1, timeouts: { drain: '1m', deregistration: '90s' } });
+      await settle();
+      runWorkload(world, 2);
+      await world.advance(10);
+      await world.pools.scale(0);
+    },
+  },
+
+  'an empty node leaves its load balancers': {
+    options: NODES,
+    async play({ world, apply, settle }) {
+      await apply({ replicas: 1, timeouts: { drain: '20s', deregistration: '40s' } });
+      await settle();
+      await world.pools.scale(0);
+    },
+  },
+
+  'a node joins a cluster with no cloud controller': {
+    options: { ...NODES, kubelets: { providerIdSeconds: Infinity } },
+    async play(trial) {
+      runAddOn(trial, 20);
+      await trial.apply({ replicas: 1 });
+    },
+  },
+
+  'a node waits for its cloud controller': {
+    options: { ...NODES, kubelets: { providerIdSeconds: 20 } },
+    async play({ apply }) {
+      await apply({ replicas: 1, template: withKubeletArgs({ 'cloud-provider': 'external' }) });
+    },
+  },
+
+  'honest and forged certificate requests come': {
+    options: NODES,
+    async play(trial) {
+      const { world, apply, settle } = trial;
+      await apply({ replicas: 1, template: withKubeletArgs({ 'rotate-server-certificates': true }) });
+      await settle();
+      const requests = world.cluster.ledger.nodes.flatMap((node) => forgedRequests(trial, node));
+      for (const request of requests) world.cluster.requestCertificate(request);
+    },
+  },
+
+  'a new node stops taking pods in a rollout': {
+    options: NODES,
+    async play(trial) {
+      const { world, apply, settle, sweep } = trial;
+      await apply({ replicas: 2 });
+      await settle();
+      await apply({ template: world.cloud.samples.otherImage });
+      await world.until(() => vmOf(trial, 1).deleteRequestedAt);
+      keepPodsOff(trial, vmOf(trial, 3).name);
+      await sweep();
+      await world.advance(30);
+      liftTaints(trial);
+    },
+  },
+
+  'three boots fail, and two consoles cannot be read': {
+    options: { provider: 'ec2' },
+    async play({ world, apply }) {
+      world.cloud.failNextBoots(3);
+      world.cloud.failNext('readConsole', { delaySeconds: 600 });
+      world.cloud.failNext('readConsole', { status: 403 });
+      await apply({ replicas: 1 });
     },
   },
 
@@ -313,6 +397,10 @@ export const STORIES = {
 } satisfies Record<string, Story>;
 
 export type StoryName = keyof typeof STORIES;
+
+function withKubeletArgs(kubeletArgs: object) {
+  return { bootstrap: { type: 'kubeadm', kubeletArgs } };
+}
 
 /** The VM of the pool's first, second or later machine. */
 function vmOf({ referee }: Trial, ordinal: number): LedgerVm {

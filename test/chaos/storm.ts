@@ -15,7 +15,8 @@ import type { Distortions } from './skew.ts';
 import { FAULTS, type FaultKind, type Tally } from './tally.ts';
 
 const SDK_ATTEMPTS = 4;
-const CHANGES_THE_CLOUD = /^(reserve|create|initialize|delete)/;
+/** The calls that change something, and one so rare that it would otherwise hardly ever fail. */
+const FAILS_OFTEN = /^(reserve|create|initialize|delete|patchNode|approveCertificate|readConsole)/;
 
 /** One seed's faults. Each seed has only some kinds, since with all at once little gets far enough to go wrong. */
 export class Storm implements Distortions {
@@ -144,7 +145,7 @@ export class Storm implements Distortions {
 
   #mishap({ role }: RemoteCall, service: 'cloud' | 'cluster'): Mishap | undefined {
     const dice = this.#dice;
-    const odds = CHANGES_THE_CLOUD.test(role) ? 0.08 : 0.02;
+    const odds = FAILS_OFTEN.test(role) ? 0.08 : 0.02;
     if (this.#isDown(service)) return dice.pick([{ status: 503 }, { lose: 'request' }] as const);
     if (this.#strikes('429', odds)) return { status: 429, retryAfterSeconds: dice.pick([undefined, 1, 20]) };
     if (this.#strikes('5xx', odds)) return { status: dice.pick([500, 502, 503, 504]), afterEffect: dice.chance(0.5) };

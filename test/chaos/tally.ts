@@ -15,6 +15,8 @@ export const ACTIONS = [
   'break most VMs',
   'mend a VM',
   'taint a node',
+  'keep pods off a node',
+  'forge a certificate request',
   'plant an orphan',
   'plant strangers',
 ] as const;
@@ -23,6 +25,10 @@ export const ACTIONS = [
 export const OUTCOMES = [
   'pod evicted',
   'eviction refused',
+  'critical pod evicted',
+  'certificate approved',
+  'provider id written',
+  'console read',
   'machine repaired',
   'failed VM kept',
   'machine outdated',

@@ -1,11 +1,14 @@
 import { HANDLERS } from '../../local/runtime/handlers.ts';
+import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import { DAY, MINUTE, SECOND } from '../../shared/domain/duration.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import { startAuditedWorld } from '../permissions/audited-world.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { World, WorldOptions } from '../support/world.ts';
+import { judgeConsoles } from './referee/consoles.ts';
 import type { DeletionRequest } from './referee/histories.ts';
 import { leftoversOf, shortfallsOf } from './referee/leftovers.ts';
+import { judgePendingRequests } from './referee/nodes.ts';
 import { observe } from './referee/observe.ts';
 import { Records } from './referee/records.ts';
 import { Referee } from './referee/referee.ts';
@@ -57,7 +60,7 @@ export async function runTrial(options: TrialOptions, story: (trial: Trial) => P
     sweepEverySeconds: false,
     ...options,
     handlers: distortions ? distortedHandlers(product, distortions) : product,
-    cloud: { bootSeconds: () => 4, deleteSeconds: 2, ...options.cloud },
+    cloud: { bootSeconds: () => 4, deleteSeconds: 2, consoleOutput, ...options.cloud },
     kubelets: { joinSeconds: 1, readySeconds: 1, ...options.kubelets },
   });
   const referee = new Referee(world, options.callsPerSecond);
@@ -68,6 +71,7 @@ export async function runTrial(options: TrialOptions, story: (trial: Trial) => P
     records.on('write', (body) => written.push(body));
     await story(trial);
     await trial.settle();
+    await judgeConsoles(referee);
     await watch(referee, records);
     judgeSecrets(referee, written);
     return trial;
@@ -76,6 +80,14 @@ export async function runTrial(options: TrialOptions, story: (trial: Trial) => P
     // A violation explains more than whatever it has made go wrong since, so it replaces any other error.
     await world.close().finally(() => referee.throwFirstViolation());
   }
+}
+
+/** As a guest whose boot script runs under `set -x` prints it, secrets and all. */
+function consoleOutput({ name, userData = '' }: LedgerVm): string {
+  return `${userData
+    .split('\n')
+    .filter((line) => /token|echo/i.test(line))
+    .join('\n')}\n${name} login: `;
 }
 
 function trialIn(referee: Referee): Trial {
@@ -154,6 +166,7 @@ async function watch(referee: Referee, records: Records): Promise<void> {
   }
   referee.require('nothing is left over', leftovers.length === 0, leftovers.join('; '));
   requireSettled(referee);
+  judgePendingRequests(referee);
   for (const { spec } of referee.livePools) {
     const { status } = await world.pools.get({ name: spec.name });
     const isAtRest = status.settled || status.conditions.some(({ type }) => type === 'ScaleDownBlocked');

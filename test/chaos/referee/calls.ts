@@ -1,7 +1,9 @@
 // When a call to the cloud or the cluster may be sent. It is judged as it leaves, however late it arrives.
 import { MINUTE, SECOND } from '../../../shared/domain/duration.ts';
 import type { Call } from '../../support/calls.ts';
+import { judgeConsoleRead } from './consoles.ts';
 import type { PoolHistory } from './histories.ts';
+import { judgeProviderIdWrite, writesProviderId } from './nodes.ts';
 import type { Referee } from './referee.ts';
 
 /** Back-off allows five tries in the first minute. A step that runs twice, or a login that is renewed, adds some. */
@@ -12,6 +14,7 @@ const BUDGET_BURST_SECONDS = 2;
 
 export function judgeCall(referee: Referee, call: Call): void {
   if (call.service !== 'cloud' && call.service !== 'cluster') return;
+  if (writesProviderId(call)) judgeProviderIdWrite(referee, call);
   const pool = call.machine && referee.poolOf(call.machine);
   if (!pool) {
     if (call.role === 'deleteVm') judgeCollection(referee, call);
@@ -19,6 +22,7 @@ export function judgeCall(referee: Referee, call: Call): void {
   }
   if (pool.spec.paused) judgePause(referee, call, pool);
   if (call.role === 'createVm' || call.role === 'initialize') judgeBackOff(referee, call);
+  if (call.role === 'readConsole') judgeConsoleRead(referee, call);
   if (call.service === 'cloud' && referee.callsPerSecond) judgeBudget(referee, referee.callsPerSecond);
 }
 

@@ -91,6 +91,10 @@ export class MachineHistory {
   /** When the ledgers first showed it fit for work. */
   servedAt: number | undefined;
   readonly isBroken = new Series(false);
+  /** It has served, and now someone's taint keeps pods off its node. That is no fault of the machine. */
+  readonly isTainted = new Series(false);
+  /** Every address that its VM has had. */
+  readonly addresses = new Set<string>();
 
   constructor(name: string, zone: string | undefined, pool: PoolHistory) {
     this.name = name;
@@ -103,7 +107,11 @@ export class MachineHistory {
   followLedgers(): void {
     const { vm, node } = this;
     const hasFitNode = !this.madeFor.spec.cluster || (node !== undefined && isFit(node));
-    if (vm?.initializedAt && hasFitNode) this.servedAt ??= Date.now();
+    // Trials declare no taints, so their pods tolerate none.
+    const isTainted = node?.taints.some(({ effect }) => effect !== 'PreferNoSchedule') === true;
+    if (vm?.initializedAt && hasFitNode && !isTainted) this.servedAt ??= Date.now();
+    this.isTainted.set(this.servedAt !== undefined && hasFitNode && isTainted);
+    for (const address of vm?.addresses ?? []) this.addresses.add(address);
     const isVmBroken = vm !== undefined && vm.state !== 'booting' && vm.state !== 'running';
     this.isBroken.set(isVmBroken || (this.servedAt !== undefined && !hasFitNode));
   }

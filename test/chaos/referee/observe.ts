@@ -4,10 +4,11 @@ import { judgeAdditions } from './additions.ts';
 import { judgeCall } from './calls.ts';
 import { judgeEviction, judgeVmDeletion } from './drains.ts';
 import { MachineHistory, PoolHistory } from './histories.ts';
-import type { Decisions, PoolFacts, Records } from './records.ts';
+import { judgeApproval, judgeNode, judgeRunning } from './nodes.ts';
+import type { Decisions, MachineFacts, PoolFacts, Records } from './records.ts';
 import type { Referee } from './referee.ts';
 import { judgeRemovals } from './removals.ts';
-import { judgeClusterEntry, judgeResource } from './resources.ts';
+import { judgeResource } from './resources.ts';
 
 /** From now on, adds every decision, call and change to a ledger to the referee's history, and has it judged. */
 export function observe(referee: Referee, records: Records): void {
@@ -18,7 +19,7 @@ export function observe(referee: Referee, records: Records): void {
   world.intercept((call) => void judgeCall(referee, call));
   records.on('pool', (facts, decisions, body) => poolChanged(referee, facts, decisions, body));
   records.on('poolGone', (name) => Object.assign(referee.pool(name) ?? {}, { isGone: true }));
-  records.on('machine', (name, facts) => referee.machines.get(name)?.shown.set(facts));
+  records.on('machine', (name, facts) => machineChanged(referee, name, facts));
 }
 
 function cloudChanged(referee: Referee, entry: LedgerEntry): void {
@@ -32,14 +33,22 @@ function cloudChanged(referee: Referee, entry: LedgerEntry): void {
 }
 
 function clusterChanged(referee: Referee, entry: ClusterEntry): void {
-  judgeClusterEntry(referee, entry);
+  referee.require('only ours is touched', !referee.foreign.has(entry), `${entry.kind} ${entry.name} was changed`);
+  if (entry.kind === 'certificateRequest' && entry.approvedAt) judgeApproval(referee, entry);
   if (entry.kind === 'pod' && entry.evictedAt === Date.now() && !entry.deletedAt) judgeEviction(referee, entry);
   if (entry.kind !== 'node') return;
 
+  judgeNode(referee, entry);
   const machine = referee.machines.get(referee.world.cloud.vmById(entry.vmId ?? '')?.name ?? '');
   if (!machine) return;
   machine.node = entry;
   machine.followLedgers();
+}
+
+function machineChanged(referee: Referee, name: string, facts: MachineFacts): void {
+  const machine = referee.machines.get(name);
+  machine?.shown.set(facts);
+  if (machine && facts.phase === 'Running') judgeRunning(referee, machine);
 }
 
 function poolChanged(referee: Referee, facts: PoolFacts, decisions: Decisions, body: string): void {

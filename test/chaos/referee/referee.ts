@@ -18,6 +18,8 @@ export class Referee {
   readonly foreignTaints = new Map<ClusterEntry, string>();
   /** The call budget in the credentials. */
   readonly callsPerSecond: number | undefined;
+  /** When the last sweep began that met no fault, and so must have seen everything. */
+  sweptAt: number | undefined;
 
   constructor(world: World, callsPerSecond: number | undefined) {
     this.world = world;

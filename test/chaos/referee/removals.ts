@@ -83,11 +83,13 @@ function judgeOutdated(referee: Referee, machine: MachineHistory, { pool }: Deci
 }
 
 function judgeAvailability(referee: Referee, machine: MachineHistory, { pool, since }: Decision): void {
-  if (!machine.isServing || !machine.wasAlways('Running', since)) return;
+  if (!machine.isServing || !machine.wasAlways('Running', since) || machine.isTainted.ever(Boolean)) return;
+  const { sweptAt } = referee;
+  const isSeenTainted = ({ isTainted }: MachineHistory) => sweptAt && isTainted.always(Boolean, sweptAt);
   // A machine that has broken counts until a sweep has seen that, and "sweeps see what is broken" bounds how long.
-  const { length } = pool.machines.filter(
-    (it) => it.mayStay && it.servedAt && (it.isServing || it.shown.ever(({ phase }) => phase === 'Running', since)),
-  );
+  const { length } = pool.machines
+    .filter((it) => it.mayStay && it.servedAt && !isSeenTainted(it))
+    .filter((it) => it.isServing || it.shown.ever(({ phase }) => phase === 'Running', since));
   const needed = pool.spec.replicas - pool.rolloutLimits.unavailable;
   referee.require('rollout limits', length >= needed, `${machine.name} leaves ${length} ready, and ${needed} must be`);
 }

@@ -1,6 +1,6 @@
-// What may exist in the cloud and the cluster, and what may be done to it.
+// What may exist in the cloud, and what may be done to it.
 import ipaddr from 'ipaddr.js';
-import { type ClusterEntry, isReady, type LedgerNode } from '../../../local/simulators/kubernetes/ledger.ts';
+import { isReady } from '../../../local/simulators/kubernetes/ledger.ts';
 import { isVm, type LedgerEntry, type LedgerVm } from '../../../local/simulators/ledger.ts';
 import { durationMs } from '../../../shared/domain/duration.ts';
 import { MAX_SKEW_MS } from './invariants.ts';
@@ -15,11 +15,6 @@ export function judgeResource(referee: Referee, entry: LedgerEntry): void {
   const isTouched = entry.touchedAt !== undefined || entry.deletedAt !== undefined;
   if (referee.foreign.has(entry)) referee.require('only ours is touched', !isTouched, `${kind} ${name} was changed`);
   else if (planted && isTouched) judgeCollection(referee, entry);
-}
-
-export function judgeClusterEntry(referee: Referee, entry: ClusterEntry): void {
-  referee.require('only ours is touched', !referee.foreign.has(entry), `${entry.kind} ${entry.name} was changed`);
-  if (entry.kind === 'node') judgeNode(referee, entry);
 }
 
 export function requireRemoved(referee: Referee, name: string, what: string): void {
@@ -56,20 +51,4 @@ function judgeCollection(referee: Referee, { id, name, createdAt }: LedgerEntry)
   referee.require('orphans get their grace', ageMs >= graceMs - MAX_SKEW_MS, `${name} went after ${ageMs} ms`);
   const isInUse = referee.world.cluster.ledger.nodes.some((node) => node.vmId === id && isReady(node));
   referee.require('orphans get their grace', !isInUse, `${name} went, and backs a Ready node`);
-}
-
-function judgeNode(referee: Referee, node: LedgerNode): void {
-  const foreignTaint = referee.foreignTaints.get(node);
-  const keepsTaint = !foreignTaint || node.taints.some(({ key }) => key === foreignTaint);
-  referee.require('only ours is touched', keepsTaint, `${node.name} lost the taint ${foreignTaint}`);
-  const vm = referee.world.cloud.vmById(node.vmId ?? '');
-  if (!vm || vm.planted) return;
-
-  const isEarly = node.untaintedAt !== undefined && !(vm.provisionedAt && vm.initializedAt);
-  referee.require('untainted only when ready', !isEarly, `${node.name} lost its taint too soon`);
-  if (node.cordoned) requireRemoved(referee, vm.name, 'node was cordoned');
-  if (node.deletedAt === undefined || vm.state === 'gone') return;
-  // Only a node that has never been given work may go before its VM.
-  referee.require('only what is declared is deleted', !node.untaintedAt, `${vm.name} lost its Node, and lives`);
-  requireRemoved(referee, vm.name, 'Node was deleted');
 }

@@ -8,6 +8,7 @@ export async function judgeSweep(referee: Referee, since: number): Promise<void>
     return made.length > 0 && made.every(({ status = 500 }) => status >= 500);
   };
   const isOutage = isDown('cloud') || isDown('cluster');
+  if (!isOutage) referee.sweptAt = since;
 
   for (const { spec } of referee.livePools) {
     const { conditions } = (await pools.get({ name: spec.name })).status;

@@ -50,7 +50,8 @@ export const MUTATIONS: Record<string, Mutation> = {
   'creation-timeout': {
     edits: [
       ['remainingMs <= 0 && result.waitSeconds > 0', 'false'],
-      ['Math.max(0, Math.ceil(remainingMs / SECOND))', 'Infinity'],
+      // It also waits long, which keeps the trial cheap.
+      ['Math.min(result.waitSeconds, Math.max(0, Math.ceil(remainingMs / SECOND)))', 'result.waitSeconds * 20'],
     ],
     breaks: 'the pool settles',
     caughtBy: 'a node never joins',

@@ -1,6 +1,7 @@
 import { Violation } from './referee/invariants.ts';
 import { runSeed, type SeedOptions } from './seeds.ts';
-import { STORIES, type Story, type StoryName } from './stories.ts';
+import type { Story } from './stories/story.ts';
+import { STORIES, type StoryName } from './stories.ts';
 import { Tally } from './tally.ts';
 import { runTrial } from './trial.ts';
 

@@ -112,9 +112,15 @@ export class MachineLifecycle extends Construct {
       retryOnServiceExceptions: false,
       taskTimeout: sfn.Timeout.duration(Duration.seconds(TIMEOUT_SECONDS[step] + 15)),
     });
-    // A new account may run as few as ten functions at once, and a machine that waits for one has not failed.
+    // A machine that waits for its function has not failed. A new account may run as few as ten functions at once, and
+    // a function in a VPC that has been idle for 14 days takes minutes to wake.
     task.addRetry({
-      errors: ['Lambda.TooManyRequestsException'],
+      errors: [
+        'Lambda.TooManyRequestsException',
+        'Lambda.ResourceNotReadyException',
+        'Lambda.ResourceConflictException',
+        'Lambda.ENINotReadyException',
+      ],
       interval: Duration.seconds(1),
       maxAttempts: 40,
       maxDelay: Duration.seconds(30),

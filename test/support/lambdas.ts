@@ -40,6 +40,7 @@ export class Lambdas {
   readonly invocations: Invocation[] = [];
   readonly #surroundings: Surroundings;
   #warm = new Map<string, Instance[]>();
+  readonly #inactive = new Map<FunctionName, { wakeMs: number; activeAt?: number }>();
   #lastStart = Promise.resolve();
 
   constructor(surroundings: Surroundings) {
@@ -50,6 +51,7 @@ export class Lambdas {
     // Starts take turns with calls. Were they all let in at once, each machine would need an instance of its own.
     this.#lastStart = this.#lastStart.then(() => sleep(0));
     await this.#lastStart;
+    this.#refuseIfInactive(name);
 
     const key = polling ? `${name} for polling` : name;
     const warm = this.#warm.get(key) ?? [];
@@ -73,6 +75,19 @@ export class Lambdas {
       invocation.endedAt = Date.now();
       if (invocation.outcome === 'succeeded' || invocation.outcome === 'failed') warm.push(instance);
     }
+  }
+
+  /** As after 14 idle days in a VPC: the next invocation begins to wake the function, and all fail until it has. */
+  deactivate(names: readonly FunctionName[], { wakeSeconds }: { wakeSeconds: number }): void {
+    for (const name of names) this.#inactive.set(name, { wakeMs: wakeSeconds * 1000 });
+  }
+
+  #refuseIfInactive(name: FunctionName): void {
+    const inactive = this.#inactive.get(name);
+    if (!inactive) return;
+    inactive.activeAt ??= Date.now() + inactive.wakeMs;
+    if (Date.now() >= inactive.activeAt) return;
+    throw Object.assign(new Error(`${name} is inactive (${INJECTED})`), { name: 'Lambda.ResourceNotReadyException' });
   }
 
   /** Forgets all warm state, as a deployment does. */

@@ -90,6 +90,7 @@ export async function startVirtualAws(options: VirtualAwsOptions) {
     invoke: (name: FunctionName, event: unknown, how?: { polling: boolean }) =>
       time.run(lambdas.invoke(name, event, how)),
     recycle: lambdas.recycle.bind(lambdas),
+    deactivate: lambdas.deactivate.bind(lambdas),
     invocations: lambdas.invocations,
     executions: recordHistories(runtime.executions),
     table: table.access,

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { BUILD_FOLDER, MANIFEST } from './outputs.js';
 import { publishFile, publishOutput } from './publish.ts';
-import { BUILDERS, EXPORTS } from './targets.ts';
+import { BUILDERS, EXPORTS, exportingModule } from './targets.ts';
 
 const target = z.enum(['command', 'functions', 'library']).optional().parse(process.argv[2]);
 try {
@@ -32,11 +32,4 @@ async function buildPackage(): Promise<void> {
   const packed = Object.values(outputs).map((output) => `!/${output}/\n`);
   await publishFile(join(BUILD_FOLDER, '.npmignore'), ['/*/\n', '/.*\n', ...packed].join(''));
   await publishFile(MANIFEST, JSON.stringify(outputs));
-}
-
-function exportingModule(library: string, name: string): string {
-  return `import { refuseStale } from '../infra/build/outputs.js';
-export * from './${library}/${name}.js';
-refuseStale('${library}');
-`;
 }

@@ -26,7 +26,7 @@ export function outputName(target) {
   return `${target}-${hash.digest('hex').slice(0, 12)}`;
 }
 
-/** For the exports, which are imported statically and so cannot be rebuilt on the way. */
+/** For the construct, which is imported statically and so cannot be rebuilt on the way. */
 export function refuseStale(library) {
   if (isCheckout() && library !== outputName('library')) {
     throw new Error(`Poolwright's source has changed since it was built. Run "npm run build" in ${ROOT}`);

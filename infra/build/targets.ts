@@ -17,6 +17,14 @@ export const BUILDERS: Readonly<Record<Target, (folder: string) => Promise<void>
   library: buildLibrary,
 };
 
+/** The file in `.build/` that an export resolves to. */
+export function exportingModule(library: string, name: string): string {
+  const exported = `export * from './${library}/${name}.js';\n`;
+  // The client gets bundled into other programs, where it cannot look for its own source.
+  if (name === 'client') return exported;
+  return `import { refuseStale } from '../infra/build/outputs.js';\n${exported}refuseStale('${library}');\n`;
+}
+
 /**
  * One asset for all, in which each function imports only its own chunks and, on demand, one driver.
  * It is not minified, which would save little time and make the stack traces in the logs unreadable.
@@ -43,7 +51,12 @@ async function buildCommand(folder: string): Promise<void> {
 
 async function buildLibrary(folder: string): Promise<void> {
   await Promise.all([
-    bundle(folder, { entryPoints: EXPORTS, external: ['aws-cdk-lib', 'constructs', 'zod'] }),
+    bundle(folder, {
+      entryPoints: EXPORTS,
+      external: ['aws-cdk-lib', 'constructs', 'zod'],
+      // `createRequire` needs `import.meta.url`, which is lost when a user bundles the client as CommonJS.
+      banner: { js: 'const require=process.getBuiltinModule;' },
+    }),
     writeDeclarations(folder),
   ]);
 }

@@ -14,6 +14,7 @@ import { nodeTransport } from '../../shared/http/node-transport.ts';
 import type { HttpResponse, Transport } from '../../shared/http/transport.ts';
 import { ApiError } from './api-error.ts';
 import type { Authorization } from './authorization.ts';
+import { withRetries } from './retries.ts';
 
 /** Long enough to hear of the API's own timeout. */
 const TIMEOUT_MS = (TIMEOUT_SECONDS.api + 5) * 1000;
@@ -47,6 +48,8 @@ export interface ClientOptions {
   readonly url: string;
   readonly authorization: Authorization;
   readonly transport?: Transport;
+  /** How often a request is tried while the network or the gateway fails it, where that is safe. 3 by default. */
+  readonly maxAttempts?: number | undefined;
 }
 
 interface AnyRequest {
@@ -56,16 +59,18 @@ interface AnyRequest {
   readonly ifMatch?: string | undefined;
 }
 
-/** Poolwright's HTTP API. A refusal is an `ApiError`, and the lack of a reply a `TransportError`. It never retries. */
+/** Poolwright's HTTP API. A refusal is an `ApiError`, and the lack of a reply a `TransportError`. */
 export class PoolwrightClient {
   readonly url: string;
   readonly #authorization: Authorization;
   readonly #transport: Transport;
+  readonly #maxAttempts: number;
 
-  constructor({ url, authorization, transport = nodeTransport }: ClientOptions) {
+  constructor({ url, authorization, transport = nodeTransport, maxAttempts = 3 }: ClientOptions) {
     this.url = url.replace(/\/+$/, '');
     this.#authorization = authorization;
     this.#transport = transport;
+    this.#maxAttempts = maxAttempts;
   }
 
   async call<Name extends RouteName>(name: Name, ...request: Arguments<Name>): Promise<ReplyOf<Name>> {
@@ -91,7 +96,7 @@ export class PoolwrightClient {
     return items;
   }
 
-  /** Sends an authorized request as it is and returns whatever comes back, as a proxy needs. */
+  /** Sends an authorized request once, as it is, and returns whatever comes back, as a proxy needs. */
   async send(
     method: string,
     pathAndQuery: string,
@@ -108,7 +113,11 @@ export class PoolwrightClient {
   async #exchange(route: Route, { params, query, body, ifMatch }: AnyRequest = {}): Promise<Exchange<unknown>> {
     const path = route.path.replace(/\{(\w+)\}/g, (_, name: string) => pathSegment(name, params?.[name]));
     const headers: Record<string, string> = ifMatch === undefined ? {} : { 'if-match': ifMatch };
-    const response = await this.send(route.method, path + queryString(query), JSON.stringify(body), headers);
+    const send = (): Promise<HttpResponse> =>
+      this.send(route.method, path + queryString(query), JSON.stringify(body), headers);
+    // After a write whose reply was lost, its own If-Match would refuse the repeat.
+    const isIdempotent = route.method === 'GET' || (route.method === 'PUT' && ifMatch === undefined);
+    const response = await withRetries(send, { maxAttempts: this.#maxAttempts, isIdempotent });
     if (!isSuccess(response)) throw new ApiError(response);
 
     const result = route.reply.safeParse(jsonOf(response));

@@ -96,12 +96,14 @@ async function setSecret(context: Context, name: string, file: string): Promise<
 }
 
 async function listCredentials(context: Context): Promise<void> {
-  const stored = await (await vaultOf(context, 'credentials')).names();
+  const vault = await vaultOf(context, 'credentials');
+  const stored = await vault.names();
   const uses = await usesOf(context).catch((error: unknown) => {
     if (!(error instanceof TransportError)) throw error;
     context.stderr.line(`Which pools need them is not known: ${error.message}`);
     return [];
   });
+  for (const { name } of uses) if (!stored.includes(name) && (await vault.has(name))) stored.push(name);
   const names = [...new Set([...stored, ...uses.map(({ name }) => name)])].toSorted();
   const items = names.map((name) => ({
     name,
@@ -147,7 +149,6 @@ async function vaultOf(context: Context, kind: StoredKind): Promise<Vault> {
 /** Secrets Manager deletes a misspelt name without a word. */
 async function vaultHolding(context: Context, kind: StoredKind, name: string): Promise<Vault> {
   const vault = await vaultOf(context, kind);
-  const names = await vault.names();
-  if (!names.includes(name)) throw new Error(`"${name}" is not among the stored ${kind}.${didYouMean(name, names)}`);
-  return vault;
+  if (await vault.has(name)) return vault;
+  throw new Error(`"${name}" is not among the stored ${kind}.${didYouMean(name, await vault.names())}`);
 }

@@ -15,6 +15,7 @@ export function openLocal(dataDir: string): Target {
       where: dataDir,
       put: (name, text) => writeStored(dataDir, kind, name, text),
       names: () => listStored(dataDir, kind),
+      has: async (name) => (await listStored(dataDir, kind)).includes(name),
       async delete(name) {
         await deleteStored(dataDir, kind, name);
       },

@@ -11,7 +11,10 @@ export interface Vault {
   /** For a message, since a forgotten `--stack` stores on this machine. */
   readonly where: string;
   put(name: string, text: string): Promise<void>;
+  /** May lack a name that was stored in the last few minutes. */
   names(): Promise<string[]>;
+  /** Does not lag. */
+  has(name: string): Promise<boolean>;
   delete(name: string): Promise<void>;
 }
 

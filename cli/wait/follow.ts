@@ -1,10 +1,11 @@
 import { formatDuration, MINUTE } from '../../shared/domain/duration.ts';
 import type { Condition } from '../../shared/domain/pool.ts';
-import { ApiError, type PoolView, type PoolwrightClient, TransportError } from '../client/index.ts';
+import type { PoolView, PoolwrightClient } from '../client/index.ts';
 import { type Printer, styled } from '../printer.ts';
 import { conditionLines } from '../views/conditions.ts';
 import { phaseSummary } from '../views/pools.ts';
 import { type Goal, unlessMissing } from './goals.ts';
+import { isOutage } from './outage.ts';
 import { type Progress, startProgress } from './progress.ts';
 
 const MAX_OUTAGE_MS = 2 * MINUTE;
@@ -95,12 +96,6 @@ class Watch {
     if (this.#outageSince !== undefined) this.#progress.say('The API answers again.');
     this.#outageSince = undefined;
   }
-}
-
-function isOutage(error: unknown): error is Error {
-  return (
-    error instanceof TransportError || (error instanceof ApiError && (error.status >= 500 || error.status === 429))
-  );
 }
 
 function timedOut({ name, status }: PoolView): Error {

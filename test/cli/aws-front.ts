@@ -38,10 +38,15 @@ function serviceSignedFor({ method, url, headers, body = '' }: HttpRequest): str
 /** As much of API Gateway, CloudFormation and Secrets Manager as the command meets. */
 export class AwsFront {
   readonly stacks = new Map<string, Record<string, string>>();
+  stackStatus = 'CREATE_COMPLETE';
   readonly secrets = new Map<string, string>();
   /** By method and path with its query. */
   readonly replies = new Map<string, unknown>();
   readonly apiRequests: HttpRequest[] = [];
+  /** What `ListSecrets` shows while it lags behind `secrets`, as it may for five minutes. */
+  staleNames: string[] | undefined;
+  /** Whether Lambda has no room for this invocation of the API's function. */
+  isThrottled: (request: HttpRequest) => boolean = () => false;
   readonly #awaitingDeletion = new Set<string>();
 
   async handle(request: HttpRequest): Promise<HttpResponse> {
@@ -60,7 +65,7 @@ export class AwsFront {
   #api(request: HttpRequest) {
     this.apiRequests.push(request);
     const { pathname, search } = new URL(request.url);
-    const reply = this.replies.get(`${request.method} ${pathname}${search}`);
+    const reply = !this.isThrottled(request) && this.replies.get(`${request.method} ${pathname}${search}`);
     return reply ? jsonResponse(200, reply, { etag: '"7"' }) : jsonResponse(503, { message: 'Service Unavailable' });
   }
 
@@ -73,7 +78,8 @@ export class AwsFront {
     const members = Object.entries(outputs).map(
       ([key, value]) => `<member><OutputKey>${key}</OutputKey><OutputValue>${value}</OutputValue></member>`,
     );
-    const stacks = `<Stacks><member><Outputs>${members.join('')}</Outputs></member></Stacks>`;
+    const status = `<StackStatus>${this.stackStatus}</StackStatus>`;
+    const stacks = `<Stacks><member>${status}<Outputs>${members.join('')}</Outputs></member></Stacks>`;
     const body = `<DescribeStacksResponse><DescribeStacksResult>${stacks}</DescribeStacksResult></DescribeStacksResponse>`;
     return { status: 200, headers: {}, body };
   }
@@ -83,8 +89,11 @@ export class AwsFront {
     const name = input.SecretId ?? input.Name;
     const refuse = (type: string) => jsonResponse(400, { __type: type, message: type });
     if (this.#awaitingDeletion.has(name)) return refuse('InvalidRequestException');
+    if (Buffer.byteLength(input.SecretString ?? '') > 65_536) return refuse('ValidationException');
 
     switch (headers['x-amz-target']) {
+      case 'secretsmanager.DescribeSecret':
+        return this.secrets.has(name) ? jsonResponse(200, { Name: name }) : refuse('ResourceNotFoundException');
       case 'secretsmanager.CreateSecret':
         if (this.secrets.has(name)) return refuse('ResourceExistsException');
         this.secrets.set(name, input.SecretString);
@@ -105,7 +114,8 @@ export class AwsFront {
   }
 
   #pageOfOne(prefix: string, at: number) {
-    const found = [...this.secrets.keys()].filter((name) => name.startsWith(prefix)).map((Name) => ({ Name }));
+    const names = this.staleNames ?? [...this.secrets.keys()];
+    const found = names.filter((name) => name.startsWith(prefix)).map((Name) => ({ Name }));
     return { SecretList: found.slice(at, at + 1), NextToken: at + 1 < found.length ? String(at + 1) : undefined };
   }
 }

@@ -147,6 +147,30 @@ describe('Secrets Manager', () => {
     expect((await run('credentials list')).stdout).toMatch(/\na +workers, old \(deleted\)\nb\nc +edge +not stored\n$/);
   });
 
+  it('sees a name that was just stored or deleted, though the list of secrets lags', async () => {
+    aws.staleNames = ['poolwright/prod/credentials/old', 'poolwright/prod/secrets/old'];
+    inUse({ name: 'lab', pools: ['workers'], deletedPools: [] });
+    await run('credentials set lab -f -', 'token: one');
+    await run('secrets set token -f -', 'x');
+
+    expect((await run('credentials list')).stdout).toBe('NAME  NEEDED BY\nlab   workers\n');
+    expect((await run('secrets list')).stdout).not.toContain('old');
+    expect((await run('secrets delete old')).stderr).toBe('error: "old" is not among the stored secrets.\n');
+    expect((await run('secrets delete token')).code).toBe(0);
+    expect([...aws.secrets.keys()]).toEqual(['poolwright/prod/credentials/lab']);
+  });
+
+  it('stores 64 KiB, and names that limit for one byte more', async () => {
+    const largest = 'é'.repeat(32 * 1024);
+
+    expect((await run('secrets set big -f -', largest)).code).toBe(0);
+    expect(await run('secrets set big -f -', `${largest}x`)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/65,537 bytes.*64 KiB/),
+    });
+    expect([...aws.secrets.values()]).toEqual([largest]);
+  });
+
   it('keeps credentials while the API cannot say who needs them', async () => {
     aws.secrets.set('poolwright/prod/credentials/lab', 'x');
 
@@ -204,7 +228,42 @@ describe('what the API says', () => {
     aws.replies.set('PUT /v1/pools/workers/pause', poolWith());
 
     const stderr = expect.stringContaining('could not pause edge (HTTP 503');
-    expect(await run('pause --all')).toEqual({ code: 1, stdout: 'Pool workers paused.\n', stderr });
+    expect(await run('pause --all --timeout 1s')).toEqual({ code: 1, stdout: 'Pool workers paused.\n', stderr });
+  });
+
+  it('pauses every pool with --all while Lambda throttles the API', async () => {
+    aws.replies.set('GET /v1/pools', { items: [poolWith({}, 'edge')], nextToken: 'more' });
+    aws.replies.set('GET /v1/pools?nextToken=more', { items: [poolWith()] });
+    for (const name of ['edge', 'workers']) aws.replies.set(`PUT /v1/pools/${name}/pause`, poolWith({}, name));
+    const served: string[] = [];
+    aws.isThrottled = ({ url }) => {
+      // More than the client's own attempts.
+      if (aws.apiRequests.filter((request) => request.url === url).length <= 3) return true;
+      served.push(url.slice(server.url.length));
+      return false;
+    };
+
+    expect(await run('pause --all')).toMatchObject({ code: 0, stdout: 'Pool edge paused.\nPool workers paused.\n' });
+    expect(served).toEqual([
+      '/v1/pools',
+      '/v1/pools?nextToken=more',
+      '/v1/pools/edge/pause',
+      '/v1/pools/workers/pause',
+    ]);
+  });
+
+  it('pauses the pools that it has learnt of, and fails, when the rest of the list never comes', async () => {
+    aws.replies.set('GET /v1/pools', { items: [poolWith()], nextToken: 'more' });
+    aws.replies.set('PUT /v1/pools/workers/pause', poolWith());
+
+    const stderr = expect.stringContaining('could not list every pool (HTTP 503');
+    expect(await run('pause --all --timeout 1s')).toEqual({ code: 1, stdout: 'Pool workers paused.\n', stderr });
+  });
+
+  it('does not keep trying to pause with credentials that are refused', async () => {
+    vi.stubEnv('AWS_SECRET_ACCESS_KEY', 'another');
+
+    expect(await run('pause --all')).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: .*HTTP 403/) });
   });
 
   it('confirms a restore only when there is one', async () => {

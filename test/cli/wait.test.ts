@@ -18,6 +18,8 @@ async function watch(replies: Reply[], { goal = settled, timeoutMs = Infinity, t
   const client = new PoolwrightClient({
     url: 'http://127.0.0.1:9',
     authorization: bearer('token'),
+    // So that the wait sees each reply.
+    maxAttempts: 1,
     async transport() {
       const reply = replies.length > 1 ? replies.shift() : replies[0];
       if (reply === 'no reply') throw new TransportError('connection refused', { maybeDelivered: false });

@@ -16,19 +16,18 @@ import { FUNCTION_NAMES, type FunctionName, TIMEOUT_SECONDS } from '../../shared
 import { PROVIDER_NAMES, type ProviderName } from '../../shared/providers/registry.ts';
 import { DRIVER_MARKS, LAMBDA_ENVIRONMENT } from '../infra/bundle-facts.ts';
 import { type Grant, sharedGrants } from '../permissions/grants.ts';
-import { installFromConda } from '../testbeds/conda.ts';
+import { installNode24 } from '../testbeds/node-24.ts';
 import { type LiveInstallation, startLiveInstallation } from './live-installation.ts';
-
-const NODE_PREFIX = join(tmpdir(), 'poolwright-node24');
 
 const cluster = new ClusterSimulator();
 const listeners: Listener[] = [];
 const functions = new Map<FunctionName, ReturnType<typeof startFunction>>();
 let installation: LiveInstallation;
 let code: string;
+let nodeFolder: string;
 
 beforeAll(async () => {
-  await installFromConda(NODE_PREFIX, ['nodejs=24']);
+  nodeFolder = await installNode24();
   // Away from node_modules, as on Lambda, so that a package left out of a bundle cannot be found.
   code = mkdtempSync(join(tmpdir(), 'poolwright-bundles-'));
   cpSync(outputOf('functions'), code, { recursive: true });
@@ -63,7 +62,7 @@ function startFunction(name: FunctionName, { environment }: Grant, awsUrl: strin
   const { TABLE_NAME: _, STATE_MACHINE_ARN: __, ...fromLambda } = LAMBDA_ENVIRONMENT;
   const local = Object.entries(ENVIRONMENT).filter(([variable]) => variable in environment);
   const child = fork(join(import.meta.dirname, 'lambda-host.mjs'), [join(code, `${name}.mjs`)], {
-    execPath: join(NODE_PREFIX, 'bin', 'node'),
+    execPath: join(nodeFolder, 'node'),
     execArgv: [],
     env: { ...fromLambda, ...environment, ...Object.fromEntries(local), AWS_ENDPOINT_URL: awsUrl },
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],

@@ -18,6 +18,7 @@ export function addAlarms(installation: Parts, props: PoolwrightProps): Alarm[] 
     MachineDeadLetters: deadLetters(installation.machineQueue, 'dispatch'),
     PoolQueueStalled: stalled(installation.poolQueue),
     ExecutionsFailed: executionsFailed(installation),
+    ExecutionsThrottled: executionsThrottled(installation),
     ...sweepRules(installation, props),
   };
   return Object.entries(rules).map(([id, rule]) => {
@@ -38,11 +39,12 @@ function deadLetters(queue: Queue, consumer: string): AlarmRule {
   };
 }
 
+/** It counts messages that wait to be taken. The oldest message's age would not do: one that fails stays for an hour. */
 function stalled(queue: Queue): AlarmRule {
   return {
     alarmDescription: 'Pools are enqueued and not reconciled. Check the trigger and the log of reconcile.',
-    metric: queue.metricApproximateAgeOfOldestMessage(),
-    threshold: Duration.minutes(20).toSeconds(),
+    metric: queue.metricApproximateNumberOfMessagesVisible({ statistic: 'Minimum', period: Duration.minutes(5) }),
+    evaluationPeriods: 4,
   };
 }
 
@@ -50,6 +52,13 @@ function executionsFailed({ stateMachine }: Parts): AlarmRule {
   return {
     alarmDescription: 'A machine could not be made, or a step kept crashing. Run: poolwright events POOL',
     metric: stateMachine.metricFailed(),
+  };
+}
+
+function executionsThrottled({ stateMachine }: Parts): AlarmRule {
+  return {
+    alarmDescription: "Step Functions is delaying machines' steps. Ask AWS for a higher StateTransition quota.",
+    metric: stateMachine.metricThrottled(),
   };
 }
 

@@ -76,10 +76,15 @@ function addFunction(scope: Construct, name: FunctionName, code: lambda.Code, pr
     logGroup,
     tracing: lambda.Tracing.ACTIVE,
     recursiveLoop: OFF_THE_CYCLE.includes(name) ? lambda.RecursiveLoop.TERMINATE : lambda.RecursiveLoop.ALLOW,
-    reservedConcurrentExecutions: isStep(name) ? props.stepConcurrency : undefined,
+    reservedConcurrentExecutions: reservedConcurrency(name, props),
     environment: { POWERTOOLS_SERVICE_NAME: stackName },
     ...(isInVpc && { vpc, vpcSubnets, securityGroups: [...securityGroups] }),
   });
+}
+
+function reservedConcurrency(name: FunctionName, props: PoolwrightProps): number | undefined {
+  if (name === 'api') return props.apiConcurrency;
+  return isStep(name) ? props.stepConcurrency : undefined;
 }
 
 /** One for all, so that the functions share their network interfaces. */

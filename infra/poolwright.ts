@@ -37,7 +37,7 @@ export class Poolwright extends Construct {
   readonly #encryptionKey: IKey | undefined;
 
   constructor(scope: Construct, id: string, props: PoolwrightProps = {}) {
-    checkProps(props);
+    checkProps(props, Stack.of(scope).region);
     refuseSecondInstallation(scope);
     super(scope, id);
 
@@ -71,7 +71,7 @@ export class Poolwright extends Construct {
 
   /** Allows every route, and storing, listing and deleting credentials and secrets, but not reading them back. */
   grantManage(grantee: IGrantable): Grant {
-    const actions = ['CreateSecret', 'PutSecretValue', 'DeleteSecret'];
+    const actions = ['CreateSecret', 'PutSecretValue', 'DescribeSecret', 'DeleteSecret'];
     const write = Grant.addToPrincipal({
       grantee,
       actions: actions.map((action) => `secretsmanager:${action}`),

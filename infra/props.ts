@@ -5,6 +5,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { FieldError } from '../shared/domain/input.ts';
+import { STEPS } from '../shared/domain/lifecycle.ts';
 
 export interface PoolwrightProps {
   /** Runs the functions that call clouds and clusters in this VPC. They need a way from there to AWS's own APIs. */
@@ -24,11 +25,20 @@ export interface PoolwrightProps {
   readonly encryptionKey?: IKey;
   /** A restored table, to use in place of the stack's own. The stack's own stays, untouched. */
   readonly table?: ITable;
+  /**
+   * Protects the stack's own table from deletion; true by default. Set it to false for a first deployment, so that a
+   * rollback removes the table. Deleting the stack keeps the table either way.
+   */
+  readonly deletionProtection?: boolean;
 
   /** The most invocations at once for each of the two queues, from 2 to 1,000. By default only Lambda's limits hold. */
   readonly queueConcurrency?: number;
   /** Reserved for each of the seven steps. None by default, since a new account has none to spare. */
   readonly stepConcurrency?: number;
+  /** Reserved for `api`, so that it answers while busy steps are throttled. It is also the most that `api` gets. */
+  readonly apiConcurrency?: number;
+  /** Lambda's limit in this account and region, which the reservations are checked against. 1,000 by default. */
+  readonly accountConcurrency?: number;
 
   /** Lets the functions launch and terminate EC2 instances in this account. */
   readonly ec2?: boolean;
@@ -40,7 +50,10 @@ export interface PoolwrightProps {
 
 const ROLE_ARN = /^arn:[a-z-]+:iam::\d{12}:role\/\S+$/;
 
-export function checkProps(props: PoolwrightProps): void {
+/** Lambda keeps this much of an account's concurrency from being reserved. */
+const UNRESERVED_CONCURRENCY = 100;
+
+export function checkProps(props: PoolwrightProps, region?: string): void {
   if (props.vpcSubnets && !props.vpc) refuse('vpcSubnets', 'needs a vpc');
   if (props.securityGroups && !props.vpc) refuse('securityGroups', 'needs a vpc');
   if (props.securityGroups?.length === 0) refuse('securityGroups', 'must not be empty; leave it out for a new group');
@@ -53,11 +66,43 @@ export function checkProps(props: PoolwrightProps): void {
   if (!isWithin(props.queueConcurrency ?? 2, 2, 1000)) {
     refuse('queueConcurrency', 'must be a whole number from 2 to 1000');
   }
-  if (!isWithin(props.stepConcurrency ?? 1, 1, Infinity)) refuse('stepConcurrency', 'must be a whole number from 1');
+  checkReservations(props);
+  checkRegions(props, region);
 
   for (const prop of ['passRoleArns', 'assumeRoleArns'] as const) {
     const wrong = props[prop]?.find((arn) => !Token.isUnresolved(arn) && !ROLE_ARN.test(arn));
     if (wrong !== undefined) refuse(prop, `"${wrong}" must look like arn:aws:iam::111122223333:role/name`);
+  }
+}
+
+function checkReservations(props: PoolwrightProps): void {
+  for (const prop of ['stepConcurrency', 'apiConcurrency', 'accountConcurrency'] as const) {
+    if (!isWithin(props[prop] ?? 1, 1, Infinity)) refuse(prop, 'must be a whole number from 1');
+  }
+  const { stepConcurrency = 0, apiConcurrency = 0, accountConcurrency = 1000 } = props;
+  if ([stepConcurrency, apiConcurrency, accountConcurrency].some((value) => Token.isUnresolved(value))) return;
+
+  const reserved = STEPS.length * stepConcurrency + apiConcurrency;
+  const reservable = Math.max(0, accountConcurrency - UNRESERVED_CONCURRENCY);
+  if (reserved <= reservable) return;
+  refuse(
+    stepConcurrency > 0 ? 'stepConcurrency' : 'apiConcurrency',
+    `would reserve ${reserved} in all, but an account with a limit of ${accountConcurrency} can reserve ${reservable}. ` +
+      'Reserve less, or set accountConcurrency to your own limit',
+  );
+}
+
+/** An alarm cannot notify a topic in another region, nor a table or a queue use a key there. */
+function checkRegions({ alarmTopic, encryptionKey }: PoolwrightProps, region: string | undefined): void {
+  if (!region || Token.isUnresolved(region)) return;
+  const resources = [
+    ['alarmTopic', alarmTopic],
+    ['encryptionKey', encryptionKey],
+  ] as const;
+  for (const [prop, resource] of resources) {
+    const own: string = resource?.env.region ?? region;
+    if (own === region || Token.isUnresolved(own)) continue;
+    refuse(prop, `is in ${own}, and must be in the stack's region, ${region}`);
   }
 }
 

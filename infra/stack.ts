@@ -5,15 +5,20 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { durationMs } from '../shared/domain/duration.ts';
 import { Poolwright } from './poolwright.ts';
-import type { PoolwrightProps } from './props.ts';
+import { checkProps, type PoolwrightProps } from './props.ts';
 import { readSettings, type Settings } from './settings.ts';
 
-/** The stack that `npm run deploy` deploys: the construct, with its props taken from the app's context. */
-export function addStack(app: App): Stack {
+/**
+ * The stack that `npm run deploy` deploys: the construct, with its props taken from the app's context. The template
+ * fits any region; `region` is where it is about to go, and is only checked against.
+ */
+export function addStack(app: App, region?: string): Stack {
   const settings = readSettings(app.node.getAllContext());
   const stack = new Stack(app, settings.stackName, { description: 'Poolwright, a provisioner of node pools' });
+  const props = propsFrom(stack, settings);
+  checkProps(props, region);
   // The CDK leaves this id out of logical ids, so the outputs are named just ApiUrl and SecretPrefix.
-  new Poolwright(stack, 'Default', propsFrom(stack, settings));
+  new Poolwright(stack, 'Default', props);
   return stack;
 }
 
@@ -26,8 +31,11 @@ function propsFrom(stack: Stack, settings: Settings): PoolwrightProps {
     alarmTopic: alarmTopicArn ? Topic.fromTopicArn(stack, 'AlarmTopic', alarmTopicArn) : undefined,
     encryptionKey: encryptionKeyArn ? Key.fromKeyArn(stack, 'Key', encryptionKeyArn) : undefined,
     table: tableName ? Table.fromTableName(stack, 'RestoredTable', tableName) : undefined,
+    deletionProtection: settings.deletionProtection,
     queueConcurrency: settings.queueConcurrency,
     stepConcurrency: settings.stepConcurrency,
+    apiConcurrency: settings.apiConcurrency,
+    accountConcurrency: settings.accountConcurrency,
     ec2: settings.ec2,
     passRoleArns: settings.passRoleArns,
     assumeRoleArns: settings.assumeRoleArns,

@@ -7,15 +7,16 @@ import { type FunctionName, TABLE_KEYS, TIMEOUT_SECONDS } from '../shared/domain
 import type { PoolwrightProps } from './props.ts';
 
 /** It outlives the stack, since it is the only record of which VMs are the installation's. */
-export function addTable(scope: Construct, { encryptionKey }: PoolwrightProps): Table {
+export function addTable(scope: Construct, { encryptionKey, deletionProtection = true }: PoolwrightProps): Table {
   return new Table(scope, 'Table', {
     partitionKey: { name: TABLE_KEYS.partition, type: AttributeType.STRING },
     sortKey: { name: TABLE_KEYS.sort, type: AttributeType.STRING },
     timeToLiveAttribute: TABLE_KEYS.timeToLive,
     billingMode: BillingMode.PAY_PER_REQUEST,
     pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
-    deletionProtection: true,
-    removalPolicy: RemovalPolicy.RETAIN,
+    deletionProtection,
+    // A rollback that tried to delete a protected table would itself fail.
+    removalPolicy: deletionProtection ? RemovalPolicy.RETAIN : RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
     ...(encryptionKey && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
   });
 }

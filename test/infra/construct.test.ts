@@ -4,12 +4,15 @@ import { join } from 'node:path';
 import { App, Duration, Stack } from 'aws-cdk-lib';
 import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { outputOf } from '../../infra/build/outputs.js';
 import { resourcesOf, type Template } from '../../infra/checks/template.ts';
 import { Poolwright, type PoolwrightProps } from '../../infra/index.ts';
 import { nextCommands } from '../../infra/next-commands.ts';
+import { checkProps } from '../../infra/props.ts';
 import { readSettings } from '../../infra/settings.ts';
+import { addStack } from '../../infra/stack.ts';
 import { ROUTES } from '../../shared/domain/api/routes.ts';
 import { policyOf, synthesize } from './synthesized.ts';
 
@@ -60,6 +63,7 @@ describe("in a user's app", () => {
     expect(callable('Operator')).toEqual(Object.values(ROUTES));
     expect(allows('secretsmanager:PutSecretValue', secret('Platform'))).toBe(true);
     expect(allows('secretsmanager:PutSecretValue', secret('Other'))).toBe(false);
+    expect(allows('secretsmanager:DescribeSecret', secret('Platform'))).toBe(true);
     expect(allows('secretsmanager:GetSecretValue')).toBe(false);
   });
 
@@ -96,6 +100,10 @@ describe('wrong props', () => {
     [{ sweepEvery: Duration.hours(2) }, 'sweepEvery: must be whole minutes'],
     [{ queueConcurrency: 1 }, 'queueConcurrency: must be a whole number from 2'],
     [{ stepConcurrency: 0 }, 'stepConcurrency: must be a whole number from 1'],
+    [{ apiConcurrency: 0 }, 'apiConcurrency: must be a whole number from 1'],
+    [{ stepConcurrency: 129 }, 'stepConcurrency: would reserve 903 in all, but an account with a limit of 1000'],
+    [{ stepConcurrency: 128, apiConcurrency: 5 }, 'would reserve 901'],
+    [{ apiConcurrency: 1, accountConcurrency: 10 }, 'apiConcurrency: would reserve 1 in all'],
     [{ vpcSubnets: {} }, 'vpcSubnets: needs a vpc'],
     [{ securityGroups: [] }, 'securityGroups: needs a vpc'],
     [{ passRoleArns: ['arn:aws:iam::111122223333:role/nodes'] }, 'passRoleArns: is of no use unless ec2 is true'],
@@ -104,6 +112,31 @@ describe('wrong props', () => {
     const stack = new Stack(new App({ autoSynth: false }));
     expect(() => new Poolwright(stack, 'Poolwright', props)).toThrow(message);
     expect(stack.node.children).toEqual([]);
+  });
+});
+
+describe('props that AWS would refuse at deployment', () => {
+  const TOPIC_ARN = 'arn:aws:sns:us-east-1:000000000000:alarms';
+
+  it('do not include as much reserved concurrency as the account has', () => {
+    expect(() => checkProps({ stepConcurrency: 128, apiConcurrency: 4 })).not.toThrow();
+    expect(() => checkProps({ stepConcurrency: 500, accountConcurrency: 3600 })).not.toThrow();
+  });
+
+  it("include a topic or a key outside the stack's region", () => {
+    const stack = new Stack(new App({ autoSynth: false }), 'Nodes', { env: { region: 'eu-west-1' } });
+    const alarmTopic = Topic.fromTopicArn(stack, 'Topic', TOPIC_ARN);
+    const encryptionKey = Key.fromKeyArn(stack, 'Key', KEY_ARN);
+
+    expect(() => new Poolwright(stack, 'A', { alarmTopic })).toThrow('alarmTopic: is in us-east-1');
+    expect(() => new Poolwright(stack, 'B', { encryptionKey })).toThrow('encryptionKey: is in us-east-1');
+    expect(() => checkProps({ alarmTopic, encryptionKey }, 'us-east-1')).not.toThrow();
+  });
+
+  it('include a topic outside the region that `npm run deploy` deploys to', () => {
+    const app = new App({ autoSynth: false, context: { 'poolwright:alarmTopicArn': TOPIC_ARN } });
+
+    expect(() => addStack(app, 'eu-west-1')).toThrow("is in us-east-1, and must be in the stack's region, eu-west-1");
   });
 });
 

@@ -1,3 +1,4 @@
+import { chunk, range } from 'es-toolkit';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { definitionOf, resourcesOf, type Template } from '../../infra/checks/template.ts';
 import { VARIANTS } from '../../infra/checks/variants.ts';
@@ -118,9 +119,18 @@ describe('the pipeline', () => {
       DeletionPolicy: 'Retain',
       UpdateReplacePolicy: 'Retain',
       Properties: {
+        DeletionProtectionEnabled: true,
         PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
         TimeToLiveSpecification: { AttributeName: 'ttl', Enabled: true },
       },
+    });
+  });
+
+  it('lets a first deployment that rolls back remove an unprotected table, and nothing later', () => {
+    expect(full.Resources[TABLE_ID]).toMatchObject({
+      DeletionPolicy: 'RetainExceptOnCreate',
+      UpdateReplacePolicy: 'Retain',
+      Properties: { DeletionProtectionEnabled: false },
     });
   });
 
@@ -244,6 +254,7 @@ describe('settings', () => {
 
   it('limits concurrency and log retention', () => {
     expect(functionsWhere(full, ({ properties }) => properties.ReservedConcurrentExecutions === 50)).toEqual(STEPS);
+    expect(deployedFunction(full, 'api').properties.ReservedConcurrentExecutions).toBe(10);
     const ScalingConfig = { MaximumConcurrency: 5 };
     expect(propertiesOf(full, 'AWS::Lambda::EventSourceMapping')).toMatchObject([{ ScalingConfig }, { ScalingConfig }]);
     expect(new Set(propertiesOf(full, 'AWS::Logs::LogGroup').map((it) => it.RetentionInDays))).toEqual(new Set([7]));
@@ -273,11 +284,42 @@ describe('monitoring', () => {
       'MachineDead',
       'Stalled',
       'ExecutionsFailed',
+      'ExecutionsThrottled',
       'PoolUnsettled',
       'RepairPaused',
       'SweepStopped',
     ];
     for (const name of names) expect(alarm(full, name)).toMatchObject({ AlarmActions: topic, OKActions: topic });
+  });
+
+  it("watches the state machine's throttled transitions", () => {
+    expect(alarm(plain, 'ExecutionsThrottled')).toMatchObject({
+      Namespace: 'AWS/States',
+      MetricName: 'ExecutionThrottled',
+      Dimensions: [{ Name: 'StateMachineArn', Value: ARN('states', `stateMachine:${STATE_MACHINE_ID}`) }],
+      Statistic: 'Sum',
+      Threshold: 1,
+    });
+  });
+
+  it('calls the pool queue stalled when nothing takes its messages for 20 minutes, but not for one that fails', () => {
+    const { MetricName, Statistic, Period, EvaluationPeriods, Threshold } = alarm(plain, 'Stalled') ?? {};
+    /** SQS reports once a minute. The alarm is raised when each of its last periods reaches the threshold. */
+    function isRaised(minutes: number, waiting: (minute: number) => number) {
+      const metrics = { ApproximateAgeOfOldestMessage: (minute: number) => minute * 60, [WAITING]: waiting };
+      const samples = range(1, minutes + 1).map(metrics[MetricName as keyof typeof metrics]);
+      const periods = chunk(samples, Number(Period) / 60).slice(-Number(EvaluationPeriods));
+      const statistic = Statistic === 'Minimum' ? Math.min : Math.max;
+      return periods.filter((period) => statistic(...period) >= Number(Threshold)).length === EvaluationPeriods;
+    }
+    const WAITING = 'ApproximateNumberOfMessagesVisible';
+    const hiddenMinutes = (6 * TIMEOUT_SECONDS.reconcile) / 60;
+    // It shows for a moment before each of its five deliveries.
+    const oneFailing = (minute: number) => Number(minute % hiddenMinutes === 0);
+
+    expect(range(1, 5 * hiddenMinutes).filter((minutes) => isRaised(minutes, oneFailing))).toEqual([]);
+    expect(isRaised(15, (minute) => minute)).toBe(false);
+    expect(isRaised(20, (minute) => minute)).toBe(true);
   });
 
   it('takes silence for a stopped sweep, but not the gap between two slow ones', () => {

@@ -9,7 +9,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { METRIC_UNITS, type MetricName } from '../shared/domain/deployment.ts';
 import { errorKindSchema } from '../shared/domain/errors.ts';
-import { STEPS } from '../shared/domain/lifecycle.ts';
+import { STEPS } from '../shared/domain/steps.ts';
 import { ownMetric } from './metrics.ts';
 import type { Parts } from './parts.ts';
 

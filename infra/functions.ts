@@ -6,7 +6,7 @@ import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { FUNCTION_NAMES, type FunctionName, TIMEOUT_SECONDS } from '../shared/domain/deployment.ts';
-import { isStep } from '../shared/domain/lifecycle.ts';
+import { isStep } from '../shared/domain/steps.ts';
 import { outputOf } from './build/outputs.js';
 import { NEEDS } from './needs.ts';
 import type { PoolwrightProps } from './props.ts';

@@ -1,4 +1,5 @@
 import type { FunctionName } from '../shared/domain/deployment.ts';
+import { mapSteps } from '../shared/domain/steps.ts';
 import type { EC2_RIGHTS } from '../shared/providers/ec2/rights.ts';
 
 export type SecretKind = 'credentials' | 'secrets';
@@ -16,7 +17,6 @@ export interface Needs {
 }
 
 const ITEMS = ['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query'];
-const STEP = { table: ITEMS, sendsTo: ['pool'], reads: ['credentials'] } as const;
 
 export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   api: {
@@ -35,12 +35,12 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   dispatch: { table: ['GetItem', 'PutItem'], executions: 'starts' },
   sweep: { table: ['Query'], sendsTo: ['pool'] },
   notice: { table: ['GetItem', 'PutItem'], sendsTo: ['pool', 'machine'] },
-  'reserve-ip': { ...STEP, ec2: ['read'] },
-  create: { ...STEP, reads: ['credentials', 'secrets'], ec2: ['read', 'launch', 'tagAtLaunch', 'passRole'] },
-  poll: { ...STEP, ec2: ['read'] },
-  initialize: { ...STEP, ec2: ['read', 'owned'] },
-  join: { ...STEP, ec2: ['read'] },
-  drain: STEP,
-  // It reads a template's secrets to keep them out of the console output that it stores.
-  delete: { ...STEP, reads: ['credentials', 'secrets'], ec2: ['read', 'owned', 'console'] },
+  ...mapSteps(
+    ({ readsSecrets, ec2 }): Needs => ({
+      table: ITEMS,
+      sendsTo: ['pool'],
+      reads: readsSecrets ? ['credentials', 'secrets'] : ['credentials'],
+      ec2,
+    }),
+  ),
 };

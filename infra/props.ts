@@ -5,7 +5,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { FieldError } from '../shared/domain/input.ts';
-import { STEPS } from '../shared/domain/lifecycle.ts';
+import { STEPS } from '../shared/domain/steps.ts';
 
 export interface PoolwrightProps {
   /** Runs the functions that call clouds and clusters in this VPC. They need a way from there to AWS's own APIs. */

@@ -2,7 +2,7 @@ import { App, Stack } from 'aws-cdk-lib';
 import { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { CfnStateMachine, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import * as z from 'zod';
-import { STEPS } from '../shared/domain/lifecycle.ts';
+import { STEPS } from '../shared/domain/steps.ts';
 import { MachineLifecycle, type MachineLifecycleProps } from './machine-lifecycle.ts';
 
 const definitionSchema = z.looseObject({

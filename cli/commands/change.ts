@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { scaleDownSchema } from '../../shared/domain/machine.ts';
+import { scaleDownSchema } from '../../shared/domain/machine/record.ts';
 import { replicasSchema } from '../../shared/domain/pool-spec.ts';
 import { checkedBy, machineArgument, poolArgument } from '../arguments.ts';
 import type { BodyOf } from '../client/index.ts';

@@ -56,11 +56,21 @@ export function addInspectCommands(program: Command, context: Context): void {
 }
 
 async function listPools(context: Context): Promise<void> {
-  const items = await (await context.client()).list('listPools');
-  context.result(
-    { items },
-    items.length > 0 ? poolTable(items) : ['There are no pools; `poolwright init` starts one.'],
-  );
+  const client = await context.client();
+  const pages = [await client.call('listPools')];
+  for (let nextToken = pages[0]?.nextToken; nextToken; nextToken = pages.at(-1)?.nextToken) {
+    pages.push(await client.call('listPools', { query: { nextToken } }));
+  }
+  const items = pages.flatMap((page) => page.items);
+  const unreadable = pages.flatMap((page) => page.unreadable ?? []);
+  if (unreadable.length === 0) {
+    return context.result(
+      { items },
+      items.length > 0 ? poolTable(items) : ['There are no pools; `poolwright init` starts one.'],
+    );
+  }
+  const problems = unreadable.map(({ name, message }) => [styled('red', name), ` cannot be shown: ${message}`]);
+  context.result({ items, unreadable }, [...(items.length > 0 ? poolTable(items) : []), ...problems]);
 }
 
 async function getPool(context: Context, name: string, deleted: boolean | undefined): Promise<void> {

@@ -1,5 +1,5 @@
-import type { Phase } from '../../shared/domain/lifecycle.ts';
-import type { Condition } from '../../shared/domain/pool.ts';
+import type { ConditionView } from '../../shared/domain/api/views.ts';
+import type { Phase } from '../../shared/domain/phases.ts';
 import type { EventView, MachineView } from '../client/index.ts';
 import { type Line, type Span, type Style, styled } from '../printer.ts';
 import { conditionLines } from './conditions.ts';
@@ -51,7 +51,7 @@ export function lateMachines(machines: readonly MachineView[]): Line[] {
 
 export function machineDescription(
   machine: MachineView,
-  conditions: readonly Condition[],
+  conditions: readonly ConditionView[],
   events: readonly EventView[],
 ): Line[] {
   const { timeline } = machine;

@@ -1,9 +1,11 @@
-import { PHASES, type Phase } from '../../shared/domain/lifecycle.ts';
+import type { BlockedView } from '../../shared/domain/api/views.ts';
+import { nameOf } from '../../shared/domain/conditions.ts';
+import { PHASES, type Phase } from '../../shared/domain/phases.ts';
 import type { EventView, MachineView, PoolStatus, PoolView } from '../client/index.ts';
 import { type Line, styled } from '../printer.ts';
 import { conditionLines } from './conditions.ts';
 import { eventLines } from './events.ts';
-import { facts, section, table } from './layout.ts';
+import { facts, moment, section, table } from './layout.ts';
 import { lateMachines } from './machines.ts';
 
 export function poolTable(pools: readonly PoolView[]): Line[] {
@@ -39,9 +41,15 @@ export function poolDescription(
       Timeouts: `creation ${creation}, health ${health}, drain ${drain}, deregistration ${deregistration}`,
     }),
     ...section('Conditions', conditionLines(status.conditions, '  ')),
+    ...section('Removals that wait', (status.blocked ?? []).map(blockedLine)),
     ...section('Not running', lateMachines(machines)),
     ...section('Recent events', eventLines(events, '  ')),
   ];
+}
+
+function blockedLine({ reason, gate, message, lookAgainAt, ...subject }: BlockedView): Line {
+  const until = lookAgainAt ? ` Until ${moment(lookAgainAt)}.` : '';
+  return [`  ${nameOf(subject)} (${reason}): `, styled('yellow', gate), `. ${message}${until}`];
 }
 
 /** In the order of a machine's life. */

@@ -1,5 +1,5 @@
+import type { ConditionView } from '../../shared/domain/api/views.ts';
 import { formatDuration, MINUTE } from '../../shared/domain/duration.ts';
-import type { Condition } from '../../shared/domain/pool.ts';
 import type { PoolView, PoolwrightClient } from '../client/index.ts';
 import { type Printer, styled } from '../printer.ts';
 import { conditionLines } from '../views/conditions.ts';
@@ -77,7 +77,7 @@ class Watch {
   #show(pool: PoolView): void {
     this.pool = pool;
     // Messages carry counts that change all the time, so a condition is new only by its type and reason.
-    const keyOf = ({ type, reason }: Condition): string => `${type} ${reason}`;
+    const keyOf = ({ type, reason }: ConditionView): string => `${type} ${reason}`;
     const { conditions } = pool.status;
     const news = conditions.filter((it) => !this.#toldConditions.has(keyOf(it)));
     for (const line of conditionLines(news)) this.#progress.say(line);

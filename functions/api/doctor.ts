@@ -2,38 +2,39 @@ import type { CheckView } from '../../shared/domain/api/views.ts';
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
 import { generatesJoin } from '../../shared/domain/bootstrap.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { clusterOfAny, isLive, removalOf, vmOf, wasAccepted } from '../../shared/domain/machine/state.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
 import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import type { Finding } from '../../shared/providers/driver.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { resolveDraft } from '../../shared/remote/resolve.ts';
 import { requirePool } from './pool-access.ts';
 import type { Operation } from './request.ts';
 import { blueprintOf } from './revisions.ts';
 
-interface Patient {
+interface Subject {
   readonly pool: Pool;
   readonly blueprint: Blueprint;
   readonly machines: readonly Machine[];
 }
 
 /** Undefined where a check does not apply. */
-type Check = (bench: Workbench, patient: Patient) => Promise<Finding | undefined>;
+type Check = (context: InvocationContext, subject: Subject) => Promise<Finding | undefined>;
 
-export const examinePool: Operation<'examinePool'> = async (bench, request) => {
-  const pool = await requirePool(bench, request.pool);
-  const machines = (await bench.store.machines.all(pool.id)).filter(({ deletedAt }) => !deletedAt);
-  const patient = { pool, machines, blueprint: await blueprintOf(bench, pool, pool.revision) };
+export const examinePool: Operation<'examinePool'> = async (context, request) => {
+  const pool = await requirePool(context, request.pool);
+  const machines = (await context.store.machines.all(pool.id)).machines.filter(isLive);
+  const subject = { pool, machines, blueprint: await blueprintOf(context, pool, pool.revision) };
 
   const run = async (check: string, examine: Check): Promise<CheckView[]> => {
-    const finding = await examine(bench, patient).catch((error: unknown) => {
+    const finding = await examine(context, subject).catch((error: unknown) => {
       if (error instanceof RemoteError) return { ok: false, message: error.message };
       throw error;
     });
-    return finding ? [{ check, ok: finding.ok, message: bench.remotes.redactor.redact(finding.message) }] : [];
+    return finding ? [{ check, ok: finding.ok, message: context.remotes.redactor.redact(finding.message) }] : [];
   };
 
   /** When the first check fails, the rest would only say the same again. */
@@ -54,8 +55,8 @@ export const examinePool: Operation<'examinePool'> = async (bench, request) => {
 const credentials: Check = async ({ remotes }, { pool, blueprint, machines }) => {
   const cloud = await remotes.cloud(blueprint);
   const account = await cloud.account();
-  const made = machines.find((machine) => machine.account && machine.lineage === pool.revision.lineage);
-  if (made) await cloud.confirmAccount(made.account);
+  const made = machines.find((machine) => vmOf(machine) && machine.lineage === pool.revision.lineage);
+  if (made) await cloud.confirmAccount(vmOf(made)?.account);
   if (account !== (blueprint.account ?? account)) {
     const advice = `To move the pool there, run: poolwright rollout restart ${pool.settings.name}`;
     return { ok: false, message: `The template was resolved in another account or region. ${advice}` };
@@ -75,7 +76,7 @@ const names: Check = async ({ remotes, store }, { pool, blueprint }) => {
 const quota: Check = async ({ remotes }, { pool, blueprint, machines }) => {
   if (!pool.revision.isResolved) return undefined;
   const cloud = await remotes.cloud(blueprint);
-  const lacking = pool.settings.replicas - machines.filter(({ acceptedAt, removal }) => acceptedAt && !removal).length;
+  const lacking = pool.settings.replicas - machines.filter((it) => wasAccepted(it) && !removalOf(it)).length;
   // Even a full pool needs room for one, to roll or to repair.
   const finding = await cloud.driver.checkQuota?.(await cloud.poolScope(pool.id, blueprint), Math.max(1, lacking));
   return finding ?? { ok: true, message: `Not checked: ${blueprint.template.provider} does not tell its quota.` };
@@ -87,9 +88,9 @@ const secrets: Check = async ({ remotes }, { blueprint }) => {
   return named.length > 0 ? { ok: true, message: `Stored: ${named.join(', ')}.` } : undefined;
 };
 
-const cluster: Check = async (bench, patient) => {
-  const { pool } = patient;
-  const missing = await (await clusterOf(bench, patient))?.missingRights();
+const cluster: Check = async (context, subject) => {
+  const { pool } = subject;
+  const missing = await (await clusterOf(context, subject))?.missingRights();
   if (!missing) return undefined;
   if (missing.length === 0) return { ok: true, message: `"${pool.settings.cluster}" has every right that is needed.` };
   return {
@@ -98,9 +99,9 @@ const cluster: Check = async (bench, patient) => {
   };
 };
 
-const join: Check = async (bench, patient) => {
-  const { bootstrap } = patient.blueprint.template;
-  const cluster = await clusterOf(bench, patient);
+const join: Check = async (context, subject) => {
+  const { bootstrap } = subject.blueprint.template;
+  const cluster = await clusterOf(context, subject);
   if (!cluster || !generatesJoin(bootstrap)) return undefined;
   const { apiServerEndpoint } = await joinInfoFor(cluster, bootstrap);
   return {
@@ -109,7 +110,7 @@ const join: Check = async (bench, patient) => {
   };
 };
 
-async function clusterOf({ remotes }: Workbench, { pool, machines }: Patient): Promise<Cluster | undefined> {
+async function clusterOf({ remotes }: InvocationContext, { pool, machines }: Subject): Promise<Cluster | undefined> {
   if (!pool.settings.cluster) return undefined;
-  return (await remotes.cluster(pool.settings.cluster, machines.find((machine) => machine.cluster)?.cluster)).cluster;
+  return (await remotes.cluster(pool.settings.cluster, clusterOfAny(machines))).cluster;
 }

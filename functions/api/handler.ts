@@ -3,8 +3,8 @@ import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2, Context
 import { ROUTES, type RouteName } from '../../shared/domain/api/routes.ts';
 import { deadlineOf, type Handler, lambda } from '../../shared/platform/lambda.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
-import { createServices, type Services } from '../../shared/platform/services.ts';
 import { Remotes } from '../../shared/remote/remotes.ts';
+import { createServices, type Services } from '../../shared/services/services.ts';
 import { applyPool } from './apply.ts';
 import { examinePool } from './doctor.ts';
 import { confirmRestore, getInstallation, listCredentialsInUse, sweep } from './installation.ts';
@@ -41,7 +41,7 @@ const OPERATIONS: { readonly [Name in RouteName]: Operation<Name> } = {
   sweep,
 };
 
-/** Validates, stores the wish, enqueues the pool, and answers. It never waits for a VM. */
+/** Validates, stores the desired state, enqueues the pool, and answers. It never waits for a VM. */
 export function createHandler(platform: Platform): Handler<APIGatewayProxyEventV2, Response> {
   // Whoever has just stored credentials expects the next request to use them.
   const services = createServices(platform, { secretCacheMs: 0 });
@@ -73,10 +73,10 @@ async function serve<Name extends RouteName>(
   services: Services,
   name: Name,
   event: APIGatewayProxyEventV2,
-  context: Context,
+  lambdaContext: Context,
 ): Promise<Response> {
-  const bench = { ...services, remotes: new Remotes(services, deadlineOf(context)) };
-  const { body, status = ROUTES[name].statuses[0], etag } = await OPERATIONS[name](bench, parseRequest(name, event));
+  const context = { ...services, remotes: new Remotes(services, deadlineOf(lambdaContext)) };
+  const { body, status = ROUTES[name].statuses[0], etag } = await OPERATIONS[name](context, parseRequest(name, event));
   return {
     statusCode: status,
     headers: { 'content-type': 'application/json', ...(etag && { etag }) },

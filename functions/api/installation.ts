@@ -1,20 +1,22 @@
 import type { CredentialsUse, InstallationView } from '../../shared/domain/api/views.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Operation } from './request.ts';
 
 export const sweep: Operation<'sweep'> = async ({ queues }) => ({ body: { pools: await queues.sweep() } });
 
-export const getInstallation: Operation<'getInstallation'> = async (bench) => ({ body: await installationView(bench) });
+export const getInstallation: Operation<'getInstallation'> = async (context) => ({
+  body: await installationView(context),
+});
 
-export const confirmRestore: Operation<'confirmRestore'> = async (bench) => {
-  await bench.store.installation.confirmRestore();
-  await bench.queues.sweep();
-  return { body: await installationView(bench) };
+export const confirmRestore: Operation<'confirmRestore'> = async (context) => {
+  await context.store.installation.confirmRestore();
+  await context.queues.sweep();
+  return { body: await installationView(context) };
 };
 
 export const listCredentialsInUse: Operation<'listCredentialsInUse'> = async ({ store }) => {
   const uses = new Map<string, CredentialsUse>();
-  for (const { settings, deletedAt, deletion } of await store.pools.allWithTombstones()) {
+  for (const { settings, deletedAt, deletion } of (await store.pools.allWithTombstones()).items) {
     // A pool that let go of its VMs watches nothing.
     if (deletedAt && deletion?.keepVms) continue;
     for (const name of [settings.credentials, settings.cluster ?? []].flat()) {
@@ -26,6 +28,6 @@ export const listCredentialsInUse: Operation<'listCredentialsInUse'> = async ({ 
   return { body: { items: [...uses.values()] } };
 };
 
-async function installationView({ store: { installation } }: Workbench): Promise<InstallationView> {
+async function installationView({ store: { installation } }: InvocationContext): Promise<InstallationView> {
   return { id: await installation.id(), restored: await installation.isRestored() };
 }

@@ -1,33 +1,38 @@
-import type { PoolMessage } from '../../shared/domain/lifecycle.ts';
+import { type NewEvent, recordEvent } from '../../shared/domain/events.ts';
+import type { PoolMessage } from '../../shared/domain/messages.ts';
 import { poolNameSchema } from '../../shared/domain/names.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
-import type { PoolEvent } from '../../shared/store/events.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { flushPoolEvents } from '../../shared/services/event-delivery.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { ProblemError } from './problem.ts';
+import type { Request } from './request.ts';
 import { etagOf } from './views.ts';
 
-export async function requirePool({ store }: Workbench, name: string): Promise<Stored<Pool>> {
+export async function requirePool({ store }: InvocationContext, name: string): Promise<Stored<Pool>> {
   const pool = poolNameSchema.safeParse(name).success ? await store.pools.named(name) : undefined;
   if (!pool) throw noSuchPool(name);
   return pool;
 }
 
-/** Applies a change to the newest record. `changed` is false if it had nothing to do. */
+/** A pool as a request wants it, with the event that says so. Undefined if it is like that already. */
+export type PoolChange = { readonly pool: Pool; readonly event: NewEvent } | undefined;
+
+/** Applies a change to the newest record, stores its event in the same write, and has the pool reconciled. */
 export async function changePool(
-  bench: Workbench,
-  { pool: name, ifMatch }: { pool: string; ifMatch: string | undefined },
-  change: (pool: Pool) => Pool | Promise<Pool>,
-): Promise<{ pool: Stored<Pool>; changed: boolean }> {
-  let changed = false;
-  const pool = await bench.store.pools.modify(await requirePool(bench, name), async (current) => {
+  context: InvocationContext,
+  { pool: name, ifMatch, actor }: Pick<Request, 'pool' | 'ifMatch' | 'actor'>,
+  change: (pool: Pool) => PoolChange | Promise<PoolChange>,
+  depth: PoolMessage['depth'] = 'plan',
+): Promise<Stored<Pool>> {
+  const pool = await context.store.pools.modify(await requirePool(context, name), async (current) => {
     checkIfMatch(ifMatch, current);
-    const next = await change(current);
-    changed = next !== current;
-    return next;
+    const changed = await change(current);
+    return changed ? recordEvent(changed.pool, changed.event, actor, Date.now()) : current;
   });
   if (!pool) throw noSuchPool(name);
-  return { pool, changed };
+  await passOn(context, pool, depth);
+  return pool;
 }
 
 export function checkIfMatch(ifMatch: string | undefined, pool: Pool | undefined): void {
@@ -42,23 +47,21 @@ export function refuseIfDeleting({ deletion, settings }: Pool): void {
   if (deletion) throw new ProblemError(409, `Pool "${settings.name}" is being deleted. Wait until it has gone.`);
 }
 
-/** The wish is stored by now, and a sweep will find it, so a failure to pass it on is not the caller's. */
-export async function announce(
-  { store, queues, platform }: Workbench,
-  pool: Pool,
-  event: Omit<PoolEvent, 'at'> | undefined,
+/**
+ * Delivers the pool's events and has it reconciled. The desired state is stored by now and the next sweep would do both,
+ * so a failure here does not fail the request.
+ */
+export async function passOn(
+  context: InvocationContext,
+  pool: Stored<Pool>,
   depth: PoolMessage['depth'] = 'plan',
 ): Promise<void> {
-  const results = await Promise.allSettled([
-    depth === 'plan' ? queues.wake(pool.id) : queues.enqueuePool(pool.id, depth),
-    event && store.events.add(pool.id, event),
-  ]);
-  if (event)
-    platform.telemetry.log('info', event.message, { pool: pool.id, machine: event.machine, event: event.type });
-  for (const result of results) {
-    if (result.status === 'rejected')
-      platform.telemetry.log('warn', 'A change waits for the next sweep', { pool: pool.id, error: result.reason });
-  }
+  const { queues, platform } = context;
+  const warn = (error: unknown): void =>
+    platform.telemetry.log('warn', 'A change waits for the next sweep', { pool: pool.id, error });
+  // In this order, because emptying the outbox is a write, which would make the reconcile throw its plan away.
+  await flushPoolEvents(context, pool).catch(warn);
+  await (depth === 'plan' ? queues.wake(pool.id) : queues.enqueuePool(pool.id, depth)).catch(warn);
 }
 
 function noSuchPool(name: string): ProblemError {

@@ -1,55 +1,72 @@
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
-import { withSettings } from '../../shared/domain/pool.ts';
+import { type Pool, withSettings } from '../../shared/domain/pool.ts';
 import { checkSize } from '../../shared/domain/pool-spec.ts';
 import { fingerprint } from '../../shared/store/ids.ts';
+import { orUnreadable, UnreadableRecordError } from '../../shared/store/records.ts';
 import { fromToken, toToken } from './paging.ts';
-import { announce, changePool, refuseIfDeleting, requirePool } from './pool-access.ts';
+import { changePool, type PoolChange, refuseIfDeleting, requirePool } from './pool-access.ts';
 import { ProblemError } from './problem.ts';
 import type { Operation } from './request.ts';
+import { rebuildUnreadablePool, writeOffUnreadableMachines } from './unreadable.ts';
 import { etagOf, poolReply, poolView, timestamp } from './views.ts';
 
 /** Each pool costs a read of all its machines, and may bring 256 KiB into a reply of at most 6 MB. */
 const POOLS_PER_PAGE = 20;
 const EVENTS_PER_PAGE = 200;
 
-export const listPools: Operation<'listPools'> = async (bench, { query }) => {
-  const { items, next } = await bench.store.pools.page({ after: fromToken(query.nextToken), limit: POOLS_PER_PAGE });
+export const listPools: Operation<'listPools'> = async (context, { query }) => {
+  const page = await context.store.pools.page({ after: fromToken(query.nextToken), limit: POOLS_PER_PAGE });
+  const unreadable = page.unreadable.map(({ key, message }) => ({ name: key.sk, message }));
+  const views = await pMap(
+    page.items,
+    async (pool) => {
+      const view = await orUnreadable(poolView(context, pool));
+      if (!(view instanceof UnreadableRecordError)) return [view];
+      unreadable.push({ name: pool.settings.name, message: view.message });
+      return [];
+    },
+    { concurrency: 10 },
+  );
   return {
-    body: { items: await pMap(items, (pool) => poolView(bench, pool), { concurrency: 10 }), nextToken: toToken(next) },
-    etag: `"${fingerprint(items.map(etagOf))}"`,
+    body: {
+      items: views.flat(),
+      unreadable: unreadable.length > 0 ? unreadable : undefined,
+      nextToken: toToken(page.next),
+    },
+    etag: `"${fingerprint(page.items.map(etagOf))}"`,
   };
 };
 
-export const getPool: Operation<'getPool'> = async (bench, request) =>
-  poolReply(bench, await requirePool(bench, request.pool));
+export const getPool: Operation<'getPool'> = async (context, request) =>
+  poolReply(context, await requirePool(context, request.pool));
 
-export const scalePool: Operation<'scalePool'> = async (bench, request) => {
+export const scalePool: Operation<'scalePool'> = async (context, request) => {
   const { replicas } = request.body;
-  const { pool, changed } = await changePool(bench, request, (current) => {
+  const pool = await changePool(context, request, (current) => {
     refuseIfDeleting(current);
     checkSize(current.settings, replicas);
-    return current.settings.replicas === replicas
-      ? current
-      : withSettings(current, { ...current.settings, replicas }, Date.now());
+    if (current.settings.replicas === replicas) return undefined;
+    const scaled = withSettings(current, { ...current.settings, replicas }, Date.now());
+    return { pool: scaled, event: { type: 'Scaled', data: { replicas } } };
   });
-  await announce(bench, pool, changed ? { type: 'Scaled', message: `Scaled to ${replicas}.` } : undefined);
-  return poolReply(bench, pool);
+  return poolReply(context, pool);
 };
 
-export const pausePool: Operation<'pausePool'> = async (bench, request) => {
+export const pausePool: Operation<'pausePool'> = async (context, request) => {
   const { paused } = request.body;
-  const { pool, changed } = await changePool(bench, request, (current) =>
-    current.settings.paused === paused ? current : withSettings(current, { ...current.settings, paused }, Date.now()),
-  );
-  const type = paused ? 'Paused' : 'Resumed';
-  await announce(bench, pool, changed ? { type, message: `${type} on request.` } : undefined, 'resume');
-  return poolReply(bench, pool);
+  const pause = (current: Pool): PoolChange => {
+    if (current.settings.paused === paused) return undefined;
+    const pool = withSettings(current, { ...current.settings, paused }, Date.now());
+    return { pool, event: { type: paused ? 'Paused' : 'Resumed', data: {} } };
+  };
+  return poolReply(context, await changePool(context, request, pause, 'resume'));
 };
 
-export const deletePool: Operation<'deletePool'> = async (bench, request) => {
+export const deletePool: Operation<'deletePool'> = async (context, request) => {
   const { force = false, keepVms = false } = request.query;
-  const { pool, changed } = await changePool(bench, request, (current) => {
+  if (force) await rebuildUnreadablePool(context, request.pool, keepVms);
+  const pool = await changePool(context, request, (current) => {
     const earlier = current.deletion;
     if (earlier && keepVms && !earlier.keepVms && !force) {
       throw new ProblemError(
@@ -58,19 +75,27 @@ export const deletePool: Operation<'deletePool'> = async (bench, request) => {
       );
     }
     const deletion = { force: force || (earlier?.force ?? false), keepVms: keepVms || (earlier?.keepVms ?? false) };
-    return earlier && changedFields(earlier, deletion).length === 0 ? current : { ...current, deletion };
+    if (earlier && changedFields(earlier, deletion).length === 0) return undefined;
+    return { pool: { ...current, deletion }, event: { type: 'Deleting', data: { keepVms: deletion.keepVms } } };
   });
-  const message = keepVms ? 'Deleting the pool and leaving its VMs running.' : 'Deleting the pool.';
-  await announce(bench, pool, changed ? { type: 'Deleting', message } : undefined);
-  return poolReply(bench, pool);
+  if (force && (await writeOffUnreadableMachines(context, pool))) await context.queues.wake(pool.id);
+  return poolReply(context, pool);
 };
 
-export const listEvents: Operation<'listEvents'> = async (bench, { pool: name, query }) => {
-  const pool = await requirePool(bench, name);
-  const { items, next } = await bench.store.events.newestFirst(pool.id, {
+export const listEvents: Operation<'listEvents'> = async (context, { pool: name, query }) => {
+  const pool = await requirePool(context, name);
+  const { items, next } = await context.store.events.newestFirst(pool.id, {
     after: fromToken(query.nextToken),
     limit: EVENTS_PER_PAGE,
   });
-  const events = items.map(({ at, type, message, machine }) => ({ at: timestamp(at), type, message, machine }));
+  const events = items.map(({ id, at, type, actor, message, machine, data }) => ({
+    id,
+    at: timestamp(at),
+    type,
+    actor,
+    message,
+    machine,
+    data,
+  }));
   return { body: { items: events, nextToken: toToken(next) } };
 };

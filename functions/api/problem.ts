@@ -2,8 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import type { Problem } from '../../shared/domain/api/views.ts';
 import { InputError } from '../../shared/domain/errors.ts';
-import { NewerFormatError } from '../../shared/domain/lifecycle.ts';
-import { ContentionError } from '../../shared/store/records.ts';
+import { ContentionError, UnreadableRecordError } from '../../shared/store/records.ts';
 
 export class ProblemError extends Error {
   override readonly name = 'ProblemError';
@@ -21,7 +20,7 @@ export function knownProblem(error: unknown): ProblemError | undefined {
   if (error instanceof InputError) return new ProblemError(422, error.message);
   if (error instanceof ContentionError)
     return new ProblemError(503, 'The pool is being changed by many callers. Try again.');
-  return error instanceof NewerFormatError ? new ProblemError(500, error.message) : undefined;
+  return error instanceof UnreadableRecordError ? new ProblemError(500, error.message) : undefined;
 }
 
 export function problemResponse({ status, message }: ProblemError): APIGatewayProxyStructuredResultV2 {

@@ -1,15 +1,19 @@
 import type { PlanView } from '../../shared/domain/api/views.ts';
 import { type Change, changedFields } from '../../shared/domain/changes.ts';
+import { withDecisionsAndRequests } from '../../shared/domain/decisions.ts';
 import { InputError, RemoteError } from '../../shared/domain/errors.ts';
+import { type Actor, type NewEvent, recordEvent } from '../../shared/domain/events.ts';
 import { FieldError } from '../../shared/domain/input.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { isLive, vmOf } from '../../shared/domain/machine/state.ts';
 import { poolId } from '../../shared/domain/names.ts';
-import { fleetOf, targetSize } from '../../shared/domain/planner/fleet.ts';
+import { fleetOf, neededSize } from '../../shared/domain/planner/fleet.ts';
+import { conditionView } from '../../shared/domain/planner/status.ts';
 import {
+  newPool,
   type Pool,
   type Revision,
-  withDecisions,
-  withNotice,
+  withObservedFault,
   withRevision,
   withSettings,
 } from '../../shared/domain/pool.ts';
@@ -18,7 +22,7 @@ import { sizeName } from '../../shared/domain/template.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import { loadProvider } from '../../shared/providers/registry.ts';
 import { checkUserData } from '../../shared/providers/user-data.ts';
-import { StoredTextError, type Workbench } from '../../shared/remote/remotes.ts';
+import { type InvocationContext, StoredTextError } from '../../shared/remote/remotes.ts';
 import { type Resolution, resolveDraft, withResolution } from '../../shared/remote/resolve.ts';
 import { randomId } from '../../shared/store/ids.ts';
 import type { Stored } from '../../shared/store/records.ts';
@@ -30,52 +34,68 @@ export interface Proposal {
   readonly spec: PoolSpec;
   readonly current: Stored<Pool> | undefined;
   readonly machines: readonly Machine[];
+  readonly unreadable: number;
   readonly changes: Change[];
   /** Absent if the blueprint stays as it is. */
   readonly revision?: { readonly succession: Succession; readonly resolution: Resolution } | undefined;
 }
 
+const MAX_FIELDS_NAMED = 20;
 const FIXED_WHILE_IN_USE = ['credentials', 'cluster', 'template.provider'];
 
 /** Checks a spec against the pool, the stored credentials and the cloud. `forced` is a restart's or an undo's. */
 export async function propose(
-  bench: Workbench,
+  context: InvocationContext,
   spec: PoolSpec,
   current: Stored<Pool> | undefined,
   forced?: Succession,
 ): Promise<Proposal> {
   const id = current?.id ?? poolId(spec.name, randomId(6));
-  const machines = current
-    ? withDecisions(current, await bench.store.machines.all(id)).filter(({ deletedAt }) => !deletedAt)
-    : [];
+  const listing = current && (await context.store.machines.all(id));
+  const machines = current && listing ? withDecisionsAndRequests(current, listing.machines).filter(isLive) : [];
+  const unreadable = listing?.unreadable.length ?? 0;
   const before = current && {
     ...current.settings,
-    template: (await designOf(await blueprintOf(bench, current, current.revision))).template,
+    template: (await designOf(await blueprintOf(context, current, current.revision))).template,
   };
   const changes = changedFields(before, spec);
 
   const fixed = changes.find(({ field }) => FIXED_WHILE_IN_USE.includes(field));
-  if (fixed && machines.length > 0) {
+  if (fixed && machines.length + unreadable > 0) {
     throw new FieldError(
       fixed.field.split('.'),
       'cannot change while the pool has machines; scale it to 0 first, or make a new pool',
     );
   }
-  await checkStoredTexts(bench, spec, changes);
+  await checkStoredTexts(context, spec, changes);
 
-  const succession = forced ?? (current ? await successionFor(bench, current, machines, spec) : firstRevision());
-  const revision = succession && { succession, resolution: await resolve(bench, id, spec, succession) };
-  await checkAccount(bench, id, machines, revision?.resolution.draft.account);
-  return { id, spec, current, machines, changes, revision };
+  const succession = forced ?? (current ? await successionFor(context, current, machines, spec) : firstRevision());
+  const revision = succession && { succession, resolution: await resolve(context, id, spec, succession) };
+  await checkAccount(context, id, machines, revision?.resolution.draft.account);
+  return { id, spec, current, machines, unreadable, changes, revision };
 }
 
 /** Stores a proposal. Undefined if the pool has changed since in a way that the checks depended on. */
-export async function commit({ store }: Workbench, proposal: Proposal): Promise<Stored<Pool> | undefined> {
+export async function commit(
+  { store }: InvocationContext,
+  proposal: Proposal,
+  actor: Actor,
+): Promise<Stored<Pool> | undefined> {
   const { id, current, revision, changes } = proposal;
   if (current && !revision && changes.length === 0) return current;
+  if (!current) await store.blueprints.addOwner(id);
   const blueprint = revision ? await store.blueprints.add(id, revision.resolution.draft) : '';
   const table = await store.installation.table();
-  if (!current) return store.pools.insert(outcomeOf(proposal, undefined, { blueprint, table }));
+  const applyTo = (base: Pool | undefined): Pool => {
+    const pool = outcomeOf(proposal, base, { blueprint, table });
+    return recordEvent(pool, eventFor(proposal, pool), actor, Date.now());
+  };
+
+  if (!current) {
+    const created = await store.pools.insert(applyTo(undefined));
+    if (!created && (await store.pools.named(proposal.spec.name))?.id !== id) await store.blueprints.removeAll(id);
+    return created;
+  }
 
   const needsNoMachines = changes.some(({ field }) => FIXED_WHILE_IN_USE.includes(field));
   let isStale = false;
@@ -85,16 +105,23 @@ export async function commit({ store }: Workbench, proposal: Proposal): Promise<
       latest.revision.number !== current.revision.number ||
       latest.deletion !== undefined ||
       (needsNoMachines && latest.nextOrdinal !== current.nextOrdinal);
-    return isStale ? latest : outcomeOf(proposal, latest, { blueprint, table });
+    return isStale ? latest : applyTo(latest);
   });
   return isStale ? undefined : pool;
+}
+
+function eventFor({ current, changes }: Proposal, { revision, settings }: Pool): NewEvent {
+  if (!current) return { type: 'Created', data: { replicas: settings.replicas } };
+  const fields = changes.slice(0, MAX_FIELDS_NAMED).map(({ field }) => field);
+  if (revision.number === current.revision.number) return { type: 'Updated', data: { fields } };
+  return { type: 'RolloutStarted', data: { revision: revision.number, cause: revision.cause, fields } };
 }
 
 export function planView(proposal: Proposal): PlanView {
   const { current, machines, changes, spec } = proposal;
   const pool = outcomeOf(proposal, current, { blueprint: '', table: '' });
-  const fleet = fleetOf(pool, machines, Date.now());
-  const lacking = targetSize(pool, fleet) - fleet.current.length;
+  const fleet = fleetOf(pool, machines, Date.now(), proposal.unreadable);
+  const lacking = neededSize(fleet) - fleet.current.length;
   return {
     dryRun: true,
     name: spec.name,
@@ -104,7 +131,7 @@ export function planView(proposal: Proposal): PlanView {
     rollout: fleet.outdated.length > 0,
     create: Math.max(0, lacking),
     remove: fleet.outdated.length + Math.max(0, -lacking),
-    conditions: pool.notices,
+    conditions: pool.observed.map((condition) => conditionView(pool, condition)),
   };
 }
 
@@ -131,30 +158,20 @@ function outcomeOf(
   const pool = changes.length > 0 ? withSettings(start, settings, now) : start;
   if (!revision) return pool;
   return withResolution(
-    withNotice(withRevision(pool, next), 'TemplateUnresolved', undefined),
+    withObservedFault(withRevision(pool, next), 'TemplateUnresolved', undefined),
     at.blueprint,
     revision.resolution,
   );
 }
 
-function newPool(parts: Pick<Pool, 'id' | 'settings' | 'revision' | 'table' | 'createdAt'>): Pool {
-  const census = { machines: 0, inFlight: 0 };
-  return {
-    ...parts,
-    generation: 0,
-    history: [],
-    nextOrdinal: 1,
-    removals: [],
-    pace: {},
-    census,
-    notices: [],
-    pausedMs: 0,
-  };
-}
-
-async function resolve(bench: Workbench, id: string, spec: PoolSpec, { inherited }: Succession): Promise<Resolution> {
+async function resolve(
+  context: InvocationContext,
+  id: string,
+  spec: PoolSpec,
+  { inherited }: Succession,
+): Promise<Resolution> {
   const { credentials, template, zones } = spec;
-  const owner = { installation: await bench.store.installation.id(), poolId: id };
+  const owner = { installation: await context.store.installation.id(), poolId: id };
   const draft = {
     credentials,
     template,
@@ -163,23 +180,23 @@ async function resolve(bench: Workbench, id: string, spec: PoolSpec, { inherited
     account: inherited?.account,
     variants: {},
   };
-  const resolution = await resolveDraft(bench.remotes, owner, draft);
+  const resolution = await resolveDraft(context.remotes, owner, draft);
   if (resolution.outcome === 'refuted') throw new InputError(resolution.fault.message);
   return resolution;
 }
 
 /** A template may choose another account, but credentials that have strayed would start a rollout that cannot end. */
 async function checkAccount(
-  { remotes, store }: Workbench,
+  { remotes, store }: InvocationContext,
   id: string,
   machines: readonly Machine[],
   account: string | undefined,
 ): Promise<void> {
-  const elsewhere = account && machines.find((machine) => (machine.account ?? account) !== account);
+  const elsewhere = account && machines.find((machine) => (vmOf(machine)?.account ?? account) !== account);
   if (!elsewhere) return;
   try {
     const cloud = await remotes.cloud(await store.blueprints.get(id, elsewhere.blueprint));
-    await cloud.confirmAccount(elsewhere.account);
+    await cloud.confirmAccount(vmOf(elsewhere)?.account);
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     if (error.kind === 'Unauthorized') throw new FieldError(['credentials'], remotes.faultOf(error).message);
@@ -187,7 +204,11 @@ async function checkAccount(
 }
 
 /** Only what has changed is checked, so that a size can be applied whatever has become of the rest. */
-async function checkStoredTexts({ remotes }: Workbench, spec: PoolSpec, changes: readonly Change[]): Promise<void> {
+async function checkStoredTexts(
+  { remotes }: InvocationContext,
+  spec: PoolSpec,
+  changes: readonly Change[],
+): Promise<void> {
   const hasChanged = (prefix: string): boolean => changes.some(({ field }) => field.startsWith(prefix));
   try {
     if (spec.cluster && hasChanged('cluster')) await remotes.connectCluster(spec.cluster);

@@ -1,4 +1,5 @@
 import type { APIGatewayProxyEventV2 } from 'aws-lambda';
+import * as z from 'zod';
 import {
   type BodyOf,
   MAX_BODY_BYTES,
@@ -9,9 +10,10 @@ import {
   type RouteName,
 } from '../../shared/domain/api/routes.ts';
 import { decodeText } from '../../shared/domain/decode-text.ts';
+import type { Actor } from '../../shared/domain/events.ts';
 import { parseInput } from '../../shared/domain/input.ts';
 import { assertReadable } from '../../shared/domain/text.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { ProblemError } from './problem.ts';
 
 export interface Request<Name extends RouteName = RouteName> {
@@ -21,6 +23,7 @@ export interface Request<Name extends RouteName = RouteName> {
   readonly query: QueryOf<Name>;
   readonly body: BodyOf<Name>;
   readonly ifMatch: string | undefined;
+  readonly actor: Actor;
 }
 
 export interface Reply<Body> {
@@ -31,9 +34,12 @@ export interface Reply<Body> {
 }
 
 export type Operation<Name extends RouteName> = (
-  bench: Workbench,
+  context: InvocationContext,
   request: Request<Name>,
 ) => Promise<Reply<ReplyOf<Name>>>;
+
+/** API Gateway names the IAM principal that signed the request. */
+const callerSchema = z.object({ authorizer: z.object({ iam: z.object({ userArn: z.string() }) }) });
 
 export function parseRequest<Name extends RouteName>(name: Name, event: APIGatewayProxyEventV2): Request<Name> {
   const route: Route = ROUTES[name];
@@ -51,6 +57,7 @@ export function parseRequest<Name extends RouteName>(name: Name, event: APIGatew
     query: (route.query && parseInput(route.query, query)) as QueryOf<Name>,
     body: (route.body && parseInput(route.body, parseJson(bytes))) as BodyOf<Name>,
     ifMatch: event.headers['if-match'],
+    actor: { kind: 'user', name: callerSchema.safeParse(event.requestContext).data?.authorizer.iam.userArn ?? 'api' },
   };
 }
 

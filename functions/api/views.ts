@@ -1,32 +1,44 @@
 import type { MachineView, PoolView } from '../../shared/domain/api/views.ts';
 import { formatDuration, SECOND } from '../../shared/domain/duration.ts';
-import { isStep } from '../../shared/domain/lifecycle.ts';
-import { type Machine, nextFor, phaseOf } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import {
+  failureOf,
+  membershipOf,
+  registeredNodeOf,
+  removalOf,
+  unhealthyOf,
+  vmOf,
+} from '../../shared/domain/machine/state.ts';
 import { executionName } from '../../shared/domain/names.ts';
+import { zoneOf } from '../../shared/domain/planner/fleet.ts';
 import { statusOf } from '../../shared/domain/planner/status.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../shared/domain/pool-spec.ts';
+import { hasStepToTake, phaseOf } from '../../shared/domain/steps.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 
-export async function specOf({ store }: Workbench, pool: Pool): Promise<PoolSpec> {
+export async function specOf({ store }: InvocationContext, pool: Pool): Promise<PoolSpec> {
   const { template } = await store.blueprints.get(pool.id, pool.revision.blueprint);
   return { ...pool.settings, template };
 }
 
-export async function poolView(bench: Workbench, pool: Pool): Promise<PoolView> {
-  const [spec, machines] = await Promise.all([specOf(bench, pool), bench.store.machines.all(pool.id)]);
+export async function poolView(context: InvocationContext, pool: Pool): Promise<PoolView> {
+  const [spec, { machines, unreadable }] = await Promise.all([
+    specOf(context, pool),
+    context.store.machines.all(pool.id),
+  ]);
   return {
     name: spec.name,
     id: pool.id,
     generation: pool.generation,
     spec,
-    status: statusOf(pool, machines, Date.now()),
+    status: statusOf(pool, machines, Date.now(), unreadable),
   };
 }
 
-export async function poolReply(bench: Workbench, pool: Pool): Promise<{ body: PoolView; etag: string }> {
-  return { body: await poolView(bench, pool), etag: etagOf(pool) };
+export async function poolReply(context: InvocationContext, pool: Pool): Promise<{ body: PoolView; etag: string }> {
+  return { body: await poolView(context, pool), etag: etagOf(pool) };
 }
 
 /** Covers the spec only, and never matches a later pool of the same name. */
@@ -35,26 +47,27 @@ export function etagOf({ id, generation }: Pool): string {
 }
 
 export function machineView(platform: Platform, pool: Pool, machine: Machine): MachineView {
-  const { name, placement, removal, sickness } = machine;
-  const fault = machine.failure && !machine.removal ? machine.failure : (machine.lastError ?? machine.failure);
+  const { name, placement, lastError } = machine;
+  const [vm, removal, failure] = [vmOf(machine), removalOf(machine), failureOf(machine)];
+  const fault = failure && !removal ? failure : (lastError ?? failure);
+  const problem = unhealthyOf(machine) ?? (removal ? undefined : membershipOf(machine)?.obstacle);
   return {
     name,
     pool: pool.settings.name,
     phase: phaseOf(machine),
     revision: revisionOf(pool, machine),
-    providerId: machine.providerId,
-    addresses: machine.addresses,
-    zone: placement.zone ?? machine.zone,
+    providerId: vm?.providerId,
+    addresses: vm?.addresses ?? [],
+    zone: zoneOf(machine),
     fallbackSize: placement.size,
-    nodeName: machine.node?.name,
-    progress:
-      nextTryOf(machine) ?? machine.progress ?? sickness?.message ?? (removal ? undefined : machine.obstacle?.message),
+    nodeName: registeredNodeOf(machine)?.name,
+    progress: nextTryOf(machine) ?? machine.progress ?? problem?.message,
     lastError: fault && { kind: fault.kind, message: fault.message },
     scaleDown: machine.scaleDown,
     removalReason: removal?.reason,
     keptUntil: removal?.keepUntil ? timestamp(removal.keepUntil) : undefined,
     execution: executionOf(platform, name, machine.run),
-    failedExecution: machine.failure?.run ? executionOf(platform, name, machine.failure.run) : undefined,
+    failedExecution: failure?.run ? executionOf(platform, name, failure.run) : undefined,
     timeline: machine.timeline.map(([phase, at]) => ({ phase, at: timestamp(at) })),
   };
 }
@@ -70,7 +83,7 @@ export function timestamp(at: number): string {
 
 function nextTryOf(machine: Machine): string | undefined {
   const waitMs = (machine.backOff?.until ?? 0) - Date.now();
-  return isStep(nextFor(machine)) && waitMs >= SECOND ? `Next try in ${formatDuration(waitMs)}` : undefined;
+  return hasStepToTake(machine) && waitMs >= SECOND ? `Next try in ${formatDuration(waitMs)}` : undefined;
 }
 
 function executionOf(platform: Platform, name: string, run: number): MachineView['execution'] {

@@ -1,26 +1,29 @@
 import { SECOND } from '../../shared/domain/duration.ts';
 import { AddressTakenError, StalePinError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Intent, Machine } from '../../shared/domain/machine/record.ts';
+import { markFailed } from '../../shared/domain/machine/service.ts';
+import { openIntentOf, vmOf } from '../../shared/domain/machine/state.ts';
+import { markUnconfirmed } from '../../shared/domain/machine/vm.ts';
+import { holdOn } from '../../shared/domain/planner/holds.ts';
 import { predatesRestore } from '../../shared/domain/pool.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import type { MachineScope } from '../../shared/providers/driver.ts';
 import type { Cloud } from '../../shared/remote/cloud.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { followRevision } from '../../shared/steps/follow-revision.ts';
-import { adoptForgotten, createUnderIntent, lookForIntended, retire } from '../../shared/steps/intents.ts';
+import { adoptForgotten, createUnderIntent, lookForIntended } from '../../shared/steps/intents.ts';
 import { proceed, queueSeconds, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { bootWaitSeconds } from '../../shared/steps/vm-watch.ts';
 import { giveUpClaim, holdClaim, isClaimUsable } from './claim.ts';
 import { prepareLaunch } from './launch.ts';
 
-type Intent = NonNullable<Machine['intent']>;
-
 /** Asks for the machine's next resource and returns at once, or finds out what became of the last request. */
 export async function createMachine(context: StepContext): Promise<StepResult> {
   // This comes first, because its write may bring in another invocation's intent.
   await followRevision(context);
-  if (context.machine.intent) return settle(context, context.machine.intent);
+  const intent = openIntentOf(context.machine);
+  if (intent) return settle(context, intent);
   if (!isClaimUsable(context.machine)) return giveUpClaim(context);
 
   const queued = await waitForTurn(context, ['create']);
@@ -32,7 +35,7 @@ export async function createMachine(context: StepContext): Promise<StepResult> {
 async function settle(context: StepContext, intent: Intent): Promise<StepResult> {
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
-  const mayRepeat = cloud.provider.traits.idempotentCreate && !context.pool.settings.paused;
+  const mayRepeat = cloud.provider.traits.idempotentCreate && !holdOn(context.pool);
   const queued = await waitForTurn(context, mayRepeat ? ['adopt', 'create'] : ['adopt']);
   if (queued) return queued;
 
@@ -43,16 +46,17 @@ async function settle(context: StepContext, intent: Intent): Promise<StepResult>
   if (finding === 'absent') {
     const cause = context.machine.lastError?.message ?? 'no reply was recorded';
     const message = `the cloud never confirmed a create, and nothing has appeared under the machine's name. Last error: ${cause}`;
-    await retire(context, intent, {
-      failure: { kind: 'OutcomeUnknown', message, at: Date.now(), run: context.payload.run },
+    await context.commitAsAnyRun((machine) => {
+      const retired = markUnconfirmed(machine, intent);
+      return retired === machine ? machine : markFailed(retired, { kind: 'OutcomeUnknown', message }, Date.now());
     });
     return proceed(message);
   }
   const progress = 'Checking whether a create that got no reply has succeeded';
-  await context.save({ progress });
+  await context.showProgress(progress);
   const untilHorizon = (intent.horizonAt - Date.now()) / SECOND;
   return waitSeconds(
-    Math.min(untilHorizon, pollSeconds(Date.now() - (context.machine.sentAt ?? 0), undefined)),
+    Math.min(untilHorizon, pollSeconds(Date.now() - (vmOf(context.machine)?.sentAt ?? 0), undefined)),
     progress,
   );
 }
@@ -64,14 +68,12 @@ async function send(
   inDoubt: Intent | undefined,
 ): Promise<StepResult> {
   const before = context.machine;
-  const { userData, launch } = await prepareLaunch(context);
+  const { userData, node } = await prepareLaunch(context);
   if (!isSameRequest(before, context.machine)) return queueSeconds(1, 'Another invocation is sending the create');
   if (!(await holdClaim(context))) return giveUpClaim(context);
 
-  const { claim } = context.machine;
-  const alongside = { ...launch, account: await cloud.account(), claim: claim && { ...claim, state: 'held' as const } };
-  const request = { cloud, scope, userData, alongside, inDoubt };
-  const mayBeForgotten = predatesRestore(context.pool, context.machine) && !context.machine.intent;
+  const request = { cloud, scope, userData, launch: { account: await cloud.account(), node }, inDoubt };
+  const mayBeForgotten = predatesRestore(context.pool, context.machine) && !openIntentOf(context.machine);
   if (mayBeForgotten && (await adoptForgotten(context, request)))
     return proceed('The cloud already has this resource, which was made after the backup');
   try {
@@ -92,8 +94,8 @@ async function send(
 
 /** Saving the token may have brought in another invocation's writes, and the request was built before them. */
 function isSameRequest(before: Machine, after: Machine): boolean {
-  const fields = ['intent', 'attempt', 'handle', 'blueprint', 'claim'] as const;
-  return fields.every((field) => JSON.stringify(before[field]) === JSON.stringify(after[field]));
+  const requestOf = ({ vm, blueprint, ip }: Machine): string => JSON.stringify([vm, blueprint, ip]);
+  return requestOf(before) === requestOf(after);
 }
 
 async function askToResolveAgain({ store, services, pool, machine }: StepContext, stalePin: string): Promise<void> {

@@ -1,22 +1,23 @@
 import { generatesJoin } from '../../shared/domain/bootstrap.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { NodeLaunch } from '../../shared/domain/machine/node.ts';
+import { membershipOf, vmOf } from '../../shared/domain/machine/state.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import { composeUserData, needsToken } from '../../shared/providers/user-data.ts';
 import { ensureToken } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 
-export interface Launch {
+export interface PreparedLaunch {
   readonly userData: string | undefined;
-  /** What the record must remember of it. */
-  readonly launch: Pick<Machine, 'cluster' | 'registersWith'>;
+  /** What the machine's record must remember of it. Undefined for a plain VM. */
+  readonly node: NodeLaunch | undefined;
 }
 
 /** Renders the user data, the same on every try. It exists only in this invocation and in the cloud. */
-export async function prepareLaunch(context: StepContext): Promise<Launch> {
+export async function prepareLaunch(context: StepContext): Promise<PreparedLaunch> {
   const { machine, pool, remotes } = context;
   const { template } = await context.blueprint();
-  const registersWith = machine.sentAt ? machine.registersWith : template.bootstrap && pool.settings.node;
+  const registersWith = vmOf(machine) ? membershipOf(machine)?.registersWith : template.bootstrap && pool.settings.node;
 
   // This comes first, so that no token is made for a machine that could not join.
   const { bootstrap } = template;
@@ -31,7 +32,7 @@ export async function prepareLaunch(context: StepContext): Promise<Launch> {
     : undefined;
 
   const userData = await composeUserData(template, {
-    machine: machine.name,
+    machine: machine.vmName,
     pool: pool.settings.name,
     bootstrapToken: joining?.token,
     secrets: await remotes.secrets(secretsNamedIn(template.userData)),
@@ -40,5 +41,5 @@ export async function prepareLaunch(context: StepContext): Promise<Launch> {
   });
   remotes.redactor.add(userData);
   remotes.redactor.add(userData && Buffer.from(userData).toString('base64'));
-  return { userData, launch: { cluster: joining?.identity, registersWith } };
+  return { userData, node: joining && { cluster: joining.identity, registersWith } };
 }

@@ -1,11 +1,14 @@
 import { MINUTE } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Intent, Machine } from '../../shared/domain/machine/record.ts';
+import { markDeleted } from '../../shared/domain/machine/removal.ts';
+import { claimOf, isRetired, openIntentOf, removalOf, vmOf } from '../../shared/domain/machine/state.ts';
+import { markUnconfirmed, recordVmDeletion } from '../../shared/domain/machine/vm.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import { deleteToken } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
-import { lookForIntended, retire } from '../../shared/steps/intents.ts';
+import { lookForIntended } from '../../shared/steps/intents.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { deleteWaitSeconds, waitWhileListed } from '../../shared/steps/vm-watch.ts';
@@ -16,26 +19,28 @@ const FORCED_PATIENCE_MS = 2 * MINUTE;
 
 /** Takes away all that was made for the machine: the VM first, so that its kubelet cannot register again. */
 export async function deleteMachine(context: StepContext): Promise<StepResult> {
-  const { intent, madeAt, vmGoneAt, removal } = context.machine;
-  if (intent && !removal?.release) return awaitOpenCreate(context, intent);
+  const { machine } = context;
+  const isReleased = removalOf(machine)?.release;
+  const intent = openIntentOf(machine);
+  if (intent && !isReleased) return awaitOpenCreate(context, intent);
 
-  const hasVmToDelete = madeAt && !vmGoneAt && !removal?.release;
+  const hasVmToDelete = vmOf(machine)?.madeAt && machine.vm.state !== 'gone' && !isReleased;
   return (hasVmToDelete && (await deleteVm(context))) || (await leaveCluster(context)) || finish(context);
 }
 
-async function awaitOpenCreate(context: StepContext, intent: NonNullable<Machine['intent']>): Promise<StepResult> {
+async function awaitOpenCreate(context: StepContext, intent: Intent): Promise<StepResult> {
   const queued = await waitForTurn(context, ['adopt']);
   if (queued) return queued;
 
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
   const finding = await lookForIntended(context, intent, cloud, scope);
-  if (finding === 'absent') await retire(context, intent);
+  if (finding === 'absent') await context.commitAsAnyRun((machine) => markUnconfirmed(machine, intent));
   if (finding !== 'not-yet') return proceed('The outcome of the last create is known, so the deletion can begin');
 
   const progress = 'Waiting for the outcome of a create that was in flight';
-  await context.save({ progress });
-  return waitSeconds(pollSeconds(Date.now() - (context.machine.sentAt ?? 0), undefined), progress);
+  await context.showProgress(progress);
+  return waitSeconds(pollSeconds(Date.now() - (vmOf(context.machine)?.sentAt ?? 0), undefined), progress);
 }
 
 /** Undefined once the cloud confirms that nothing is left. */
@@ -48,11 +53,8 @@ async function deleteVm(context: StepContext): Promise<StepResult | undefined> {
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
   const move = await cloud.driver.delete(scope);
-  const deleteSentAt = context.machine.deleteSentAt ?? Date.now();
-  const vmGoneAt = move.done ? Date.now() : undefined;
-  await context.save((machine) =>
-    machine.vmGoneAt ? undefined : { ...context.learnt(move, machine), deleteSentAt, vmGoneAt },
-  );
+  const report = context.reportOf(cloud, scope, move);
+  await context.commit((machine) => recordVmDeletion(machine, report, Date.now()));
 
   if (move.done) return undefined;
   if (!move.waitingFor) return proceed("Deleting the machine's resources, one at a time");
@@ -61,18 +63,19 @@ async function deleteVm(context: StepContext): Promise<StepResult | undefined> {
 
 /** Undefined once the token and the Node are gone. With `force`, a cluster that stays out of reach is left as it is. */
 async function leaveCluster(context: StepContext): Promise<StepResult | undefined> {
-  const { cluster: identity, vmGoneAt, removal } = context.machine;
-  if (!identity) return undefined;
+  const { vm, node: membership } = context.machine;
+  if (membership.state === 'none') return undefined;
   try {
     return await context.inCluster(async (cluster) => {
       await deleteToken(context, cluster);
-      const node = vmGoneAt ? await findNode(context, cluster, vmGoneAt) : 'none';
+      const node = vm.state === 'gone' ? await findNode(context, cluster, vm.goneAt) : 'none';
       if (node === 'unknown') return waitSeconds(2, 'Checking whether the machine has a Node to delete');
       if (node !== 'none') await cluster.deleteNode(node);
       return undefined;
     });
   } catch (error) {
-    if (removal?.force && error instanceof RemoteError && isLasting(error, context.machine)) return undefined;
+    const isForced = removalOf(context.machine)?.force;
+    if (isForced && error instanceof RemoteError && isLasting(error, context.machine)) return undefined;
     throw error;
   }
 }
@@ -84,20 +87,15 @@ function isLasting({ kind }: RemoteError, { lastError }: Machine): boolean {
 
 async function finish(context: StepContext): Promise<StepResult> {
   const { machine, store } = context;
-  const vmKey = machine.providerId && (await context.vmKey())(machine.providerId);
+  const [claim, providerId] = [claimOf(machine), vmOf(machine)?.providerId];
+  const vmKey = providerId && (await context.vmKey())(providerId);
   if (vmKey) await store.machines.forgetVm(vmKey);
   // A retired name's VM may yet arrive with that address, so its claim stays until the watch ends.
-  if (machine.claim && !machine.retired) await store.claims.release(machine.claim, machine.name);
+  if (claim && !isRetired(machine)) await store.claims.release(claim, machine.name);
 
-  await context.save({
-    deletedAt: Date.now(),
-    handle: {},
-    progress: undefined,
-    lastError: undefined,
-    backOff: undefined,
-  });
+  await context.commit((current) => markDeleted(current, Date.now()));
   return proceed(
-    machine.removal?.release
+    removalOf(machine)?.release
       ? 'The VM keeps running, and is no longer managed'
       : 'Everything that was made for the machine is deleted',
   );

@@ -1,7 +1,8 @@
 import { SECOND } from '../../shared/domain/duration.ts';
-import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
-import { isLackOfRoom } from '../../shared/domain/planner/setbacks.ts';
+import { isLackOfRoom, RemoteError } from '../../shared/domain/errors.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { markConsoleTried } from '../../shared/domain/machine/removal.ts';
+import { failureOf, isDeleteSent, stageOf, wasAccepted } from '../../shared/domain/machine/state.ts';
 import { readConsoleLines } from '../../shared/remote/console.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { proceed, reading, type StepResult } from '../../shared/steps/result.ts';
@@ -23,20 +24,23 @@ export async function keepConsole(context: StepContext): Promise<StepResult | un
   const scope = await context.scopeIn(cloud);
   // Saved first, so that there is only one try however it ends, and the deletion always goes on.
   const readAt = Date.now();
-  await context.save({ consoleReadAt: readAt });
+  await context.commit(markConsoleTried);
   try {
     const lines = await readConsoleLines(remotes, blueprint, cloud.driverUntil(readAt + PATIENCE_MS), scope);
-    await store.consoleTails.keep(scope.name, { readAt, lines: lines.slice(-KEPT_LINES) });
+    await store.consoleTails.keep(context.machine.name, { readAt, lines: lines.slice(-KEPT_LINES) });
     return proceed("Kept the last lines of the VM's console");
   } catch (cause) {
     if (!(cause instanceof RemoteError)) throw cause;
     const error = remotes.faultOf(cause).message;
-    await store.consoleTails.keep(scope.name, { readAt, lines: [], error });
+    await store.consoleTails.keep(context.machine.name, { readAt, lines: [], error });
     return proceed(`The VM's console could not be read: ${error}`);
   }
 }
 
 /** A VM that found no room has never booted. */
-function hasConsoleToKeep({ failure, acceptedAt, consoleReadAt, deleteSentAt }: Machine): boolean {
-  return Boolean(failure && acceptedAt) && !isLackOfRoom(failure) && !consoleReadAt && !deleteSentAt;
+function hasConsoleToKeep(machine: Machine): boolean {
+  const [failure, stage] = [failureOf(machine), stageOf(machine)];
+  const hasBooted = wasAccepted(machine) && !isLackOfRoom(failure);
+  const isTooLate = isDeleteSent(machine) || (stage?.state === 'deleting' && stage.hasTriedConsole);
+  return failure !== undefined && hasBooted && !isTooLate;
 }

@@ -1,7 +1,8 @@
 import { ExecutionAlreadyExists, type SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { isStep, type MachineMessage, machineMessageSchema, messageFor } from '../../shared/domain/lifecycle.ts';
-import { nextFor, withNewRun } from '../../shared/domain/machine.ts';
+import { withNewRun } from '../../shared/domain/machine/execution.ts';
+import { type MachineMessage, machineMessageSchema, messageFor } from '../../shared/domain/messages.ts';
 import { executionName } from '../../shared/domain/names.ts';
+import { hasStepToTake } from '../../shared/domain/steps.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
 import type { Store } from '../../shared/store/store.ts';
 
@@ -20,8 +21,8 @@ export async function dispatch(services: DispatchServices, message: MachineMessa
 
   const { platform, store } = services;
   const known = await store.machines.get(message.machine);
-  const machine = known && (await store.machines.modify(known, (it) => (it.run === message.run ? withNewRun(it) : it)));
-  if (!machine || !isStep(nextFor(machine))) return;
+  const machine = known && (await store.machines.apply(known, (it) => (it.run === message.run ? withNewRun(it) : it)));
+  if (!machine || !hasStepToTake(machine)) return;
 
   platform.telemetry.log('info', 'Starting a new run', { pool: message.pool, machine: machine.name, run: machine.run });
   await start(services, messageFor(machine));

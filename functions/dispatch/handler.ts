@@ -1,6 +1,6 @@
 import { SFNClient } from '@aws-sdk/client-sfn';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { machineMessageSchema } from '../../shared/domain/lifecycle.ts';
+import { machineMessageSchema } from '../../shared/domain/messages.ts';
 import { queueConsumer } from '../../shared/platform/batch.ts';
 import type { Handler } from '../../shared/platform/lambda.ts';
 import type { Platform } from '../../shared/platform/platform.ts';

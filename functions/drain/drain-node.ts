@@ -1,5 +1,8 @@
 import { durationMs, MINUTE, SECOND } from '../../shared/domain/duration.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import { describeEvent, type NewEvent } from '../../shared/domain/events.ts';
+import type { Drain, Machine } from '../../shared/domain/machine/record.ts';
+import { markDrained, recordDrain } from '../../shared/domain/machine/removal.ts';
+import { drainOf, removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
 import type { ClusterNode } from '../../shared/domain/node.ts';
 import { poolClock } from '../../shared/domain/pool.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
@@ -8,7 +11,6 @@ import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 
-type Drain = NonNullable<Machine['drain']>;
 type Times = DrainTimes & { readonly since: number };
 
 /** Only a working kubelet can finish an eviction, and one that has not been Ready for this long hardly will. */
@@ -23,10 +25,10 @@ const DRAINED = 'Nothing is left to wait for on the node';
 
 /** Moves the node's pods away, one look at a time, until they have gone or the drain's time is up. */
 export async function drainNode(context: StepContext): Promise<StepResult> {
-  const { pool, store } = context;
+  const { pool } = context;
   const now = poolClock(pool, Date.now());
-  const drain = context.machine.drain ?? { startedAt: now };
-  await context.save((machine) => ({ drain: machine.drain ?? drain }));
+  const drain = drainOf(context.machine) ?? { startedAt: now };
+  await context.commit((machine) => recordDrain(machine, drainOf(machine) ?? drain));
 
   const timeout = pool.settings.timeouts.drain;
   const elapsedMs = now - drain.startedAt;
@@ -35,34 +37,33 @@ export async function drainNode(context: StepContext): Promise<StepResult> {
     if (drain.cleared) return finish(context, DRAINED);
     const { name, progress, lastError } = context.machine;
     const cause = lastError?.message ?? progress ?? 'the node was not seen empty';
-    const message = `The drain passed timeouts.drain (${timeout}): ${cause}`;
-    await store.events.add(pool.id, { type: 'DrainTimedOut', machine: name, message });
-    return finish(context, message);
+    const event = { type: 'DrainTimedOut', data: { machine: name, timeout, cause } } as const;
+    return finish(context, describeEvent(event), event);
   }
 
   const times = timesOf(context.machine, elapsedMs, remainingMs);
   const waitingFor = await context.inCluster((cluster) => evacuate(context, cluster, drain, times));
   if (!waitingFor) return finish(context, DRAINED);
-  if (context.machine.drain?.cleared) return waitSeconds(deregistrationLeftMs(context) / SECOND, waitingFor);
+  if (drainOf(context.machine)?.cleared) return waitSeconds(deregistrationLeftMs(context) / SECOND, waitingFor);
   return waitSeconds(Math.min(lookAgainSeconds(context.machine, elapsedMs), remainingMs / SECOND), waitingFor);
 }
 
-function deregistrationLeftMs({ pool, machine }: StepContext, cordonedAt = machine.drain?.cordonedAt): number {
+function deregistrationLeftMs({ pool, machine }: StepContext, cordonedAt = drainOf(machine)?.cordonedAt): number {
   return cordonedAt === undefined ? 0 : cordonedAt + durationMs(pool.settings.timeouts.deregistration) - Date.now();
 }
 
 function timesOf(machine: Machine, elapsedMs: number, remainingMs: number): Times {
   const since = Date.now() - elapsedMs;
-  const interruptedAt = machine.removal?.reason === 'interrupted' ? since + INTERRUPTION_NOTICE_MS : Infinity;
+  const interruptedAt = removalOf(machine)?.reason === 'interrupted' ? since + INTERRUPTION_NOTICE_MS : Infinity;
   // Two looks early, so that a pod's time does not run out between one look and the next.
   const marginMs = 2 * lookAgainSeconds(machine, elapsedMs) * SECOND;
   const stopBy = Math.min(Date.now() + remainingMs, interruptedAt) - marginMs;
-  return { since, stopBy, lastCallAt: machine.drain?.lastCallAt };
+  return { since, stopBy, lastCallAt: drainOf(machine)?.lastCallAt };
 }
 
 /** A budget that has refused for hours waits for a person, so asking it often gains nothing. */
-function lookAgainSeconds({ drain }: Machine, elapsedMs: number): number {
-  const whileBlocked = drain?.blocked ? Math.min(elapsedMs / SECOND / 60, SLOWEST_LOOK_SECONDS) : 0;
+function lookAgainSeconds(machine: Machine, elapsedMs: number): number {
+  const whileBlocked = drainOf(machine)?.blocked ? Math.min(elapsedMs / SECOND / 60, SLOWEST_LOOK_SECONDS) : 0;
   return Math.max(pollSeconds(elapsedMs, undefined), whileBlocked);
 }
 
@@ -78,19 +79,19 @@ async function evacuate(
   if (node === 'none') return undefined;
 
   await cluster.cordon(node);
-  const isDead = (isBroken(node) && node.silent) || (!node.ready && context.machine.sickness?.gone);
+  const isDead = (isBroken(node) && node.silent) || (!node.ready && unhealthyOf(context.machine)?.gone);
   if (isDead) return undefined;
 
   const cordoned = { ...drain, cordonedAt: drain.cordonedAt ?? Date.now(), cleared: undefined };
   const { status, ...findings } = await emptyNode(cluster, node, drain, times).catch(async (error: unknown) => {
     // The load balancers get their time even if every eviction fails until the deadline.
-    await context.save({ drain: cordoned });
+    await context.commit((machine) => recordDrain(machine, cordoned));
     throw error;
   });
   if (!status && deregistrationLeftMs(context, cordoned.cordonedAt) <= 0) return undefined;
 
   const progress = context.remotes.redactor.redact(status ?? DEREGISTERING);
-  await context.save({ progress, drain: { ...cordoned, ...findings, cleared: !status } });
+  await context.commit((machine) => recordDrain(machine, { ...cordoned, ...findings, cleared: !status }, progress));
   return progress;
 }
 
@@ -117,7 +118,7 @@ function isBroken({ ready, readyChangedAt }: ClusterNode): boolean {
   return !ready && Date.now() - readyChangedAt >= KUBELET_PATIENCE_MS;
 }
 
-async function finish(context: StepContext, status: string): Promise<StepResult> {
-  await context.save({ drainedAt: Date.now(), drain: undefined, progress: undefined });
+async function finish(context: StepContext, status: string, loss?: NewEvent): Promise<StepResult> {
+  await context.commit((machine) => markDrained(machine, loss, Date.now()));
   return proceed(status);
 }

@@ -1,7 +1,9 @@
+import { bootTimesOf } from '../../shared/domain/machine/state.ts';
+import { recordInitialization } from '../../shared/domain/machine/vm.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import { keepTokenValid } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
-import { initialized } from '../../shared/steps/readiness.ts';
+import { commitVmProgress } from '../../shared/steps/readiness.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 
@@ -14,11 +16,12 @@ export async function initializeMachine(context: StepContext): Promise<StepResul
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
   const move = (await cloud.driver.initialize?.(scope)) ?? { handle: scope.handle, done: true };
-  const outcome = move.done ? initialized(context) : {};
-  await context.save((machine) =>
-    machine.initializedAt ? undefined : { ...context.learnt(move, machine), ...outcome },
-  );
+  const report = context.reportOf(cloud, scope, move);
+  await commitVmProgress(context, (machine) => recordInitialization(machine, report, Date.now()));
 
   if (move.done || !move.waitingFor) return proceed(move.done ? 'The VM is initialized' : 'Initializing the VM');
-  return waitSeconds(pollSeconds(Date.now() - (context.machine.provisionedAt ?? 0), undefined), move.waitingFor);
+  return waitSeconds(
+    pollSeconds(Date.now() - (bootTimesOf(context.machine).provisionedAt ?? 0), undefined),
+    move.waitingFor,
+  );
 }

@@ -1,14 +1,17 @@
-import { type ClusterNode, STARTUP_TAINT } from '../../shared/domain/node.ts';
+import { setProgress } from '../../shared/domain/machine/execution.ts';
+import { markNodeAwaited, markNodeRegistered, setObstacle } from '../../shared/domain/machine/node.ts';
+import { bootTimesOf, registeredNodeOf } from '../../shared/domain/machine/state.ts';
+import type { ClusterNode } from '../../shared/domain/node.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import { type Obstacle, obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
 import { claimNode } from '../../shared/remote/claim-node.ts';
 import { deleteToken, keepTokenValid } from '../../shared/steps/bootstrap-token.ts';
+import { longestWaitSeconds } from '../../shared/steps/cached-lists.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode, findRefusedNode } from '../../shared/steps/find-node.ts';
-import { running } from '../../shared/steps/readiness.ts';
+import { commitRunning } from '../../shared/steps/readiness.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
-import { longestWaitSeconds } from '../../shared/steps/surveys.ts';
 
 /** How long a node of a pool with no pace yet may take to register before anyone asks why. */
 const USUAL_REGISTRATION_MS = 30_000;
@@ -27,22 +30,22 @@ export async function joinCluster(context: StepContext): Promise<StepResult> {
 
 async function awaitRegistration(context: StepContext, cluster: Cluster): Promise<StepResult> {
   const { pool, machine } = context;
-  const waitedMs = Date.now() - (machine.initializedAt ?? 0);
+  const waitedMs = Date.now() - (bootTimesOf(machine).initializedAt ?? 0);
   const isLate = waitedMs > Math.min(pool.pace.register?.lateMs ?? Infinity, USUAL_REGISTRATION_MS);
   const obstacle = isLate ? await findRefusedNode(context, cluster) : undefined;
   const progress = obstacle?.message ?? 'Waiting for the node to register';
   // A node that another invocation has found meanwhile is labelled, and would never be found again.
-  await context.save(({ node }) =>
-    node?.uid === machine.node?.uid ? { progress, obstacle, node: undefined } : undefined,
+  await context.commit((current) =>
+    registeredNodeOf(current)?.uid === registeredNodeOf(machine)?.uid
+      ? markNodeAwaited(current, progress, obstacle)
+      : current,
   );
   return waitSeconds(Math.min(pollSeconds(waitedMs, pool.pace.register), longestWaitSeconds(context)), progress);
 }
 
 async function release(context: StepContext, cluster: Cluster, found: ClusterNode): Promise<StepResult> {
   // Stored before the node is labelled, because a labelled node is no longer in the list of unclaimed ones.
-  const untainted = !found.taints.some(({ key }) => key === STARTUP_TAINT.key) || undefined;
-  const seen = { name: found.name, uid: found.uid, seenAt: Date.now(), untainted };
-  await context.save(({ node }) => (node?.uid === found.uid ? undefined : { node: seen }));
+  await context.commit((current) => markNodeRegistered(current, found, Date.now()));
 
   const { pool, machine } = context;
   const blueprint = await context.blueprint();
@@ -52,12 +55,14 @@ async function release(context: StepContext, cluster: Cluster, found: ClusterNod
   if (obstacle) return awaitUsable(context, obstacle);
 
   await deleteToken(context, cluster);
-  const ready = { ...running(context), obstacle: undefined };
-  await context.save(({ failure, runningAt }) => (failure || runningAt ? undefined : ready));
+  await commitRunning(context);
   return proceed(`Node ${node.name} takes pods`);
 }
 
 async function awaitUsable(context: StepContext, obstacle: Obstacle): Promise<StepResult> {
-  await context.save({ obstacle, progress: obstacle.message });
-  return waitSeconds(pollSeconds(Date.now() - (context.machine.node?.seenAt ?? 0), undefined), obstacle.message);
+  await context.commit((machine) => setProgress(setObstacle(machine, obstacle), obstacle.message));
+  return waitSeconds(
+    pollSeconds(Date.now() - (registeredNodeOf(context.machine)?.seenAt ?? 0), undefined),
+    obstacle.message,
+  );
 }

@@ -1,6 +1,6 @@
 import { type Handler, lambda } from '../../shared/platform/lambda.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
-import { Queues } from '../../shared/platform/queues.ts';
+import { Queues } from '../../shared/services/queues.ts';
 import { openStore } from '../../shared/store/store.ts';
 import { handleNotice, noticeSchema } from './notice.ts';
 

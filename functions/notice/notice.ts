@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { isStep } from '../../shared/domain/lifecycle.ts';
-import { nextFor } from '../../shared/domain/machine.ts';
+import { withRemovalRequest } from '../../shared/domain/decisions.ts';
+import { recordEvent } from '../../shared/domain/events.ts';
 import { machineNameSchema, parseExecutionName, parseMachineName } from '../../shared/domain/names.ts';
-import { withRemovalOrder } from '../../shared/domain/pool.ts';
-import type { Services } from '../../shared/platform/services.ts';
+import { hasStepToTake } from '../../shared/domain/steps.ts';
 import { vmKeysOf } from '../../shared/remote/cloud.ts';
+import type { Services } from '../../shared/services/services.ts';
 
 export const noticeSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('execution-ended'), name: z.string() }),
@@ -30,7 +30,7 @@ async function restart({ store, queues }: NoticeServices, execution: string): Pr
   const { machine: name, run } = parseExecutionName(execution);
   const machine = machineNameSchema.safeParse(name).success ? await store.machines.get(name) : undefined;
   if (machine?.run !== run) return;
-  if (isStep(nextFor(machine))) await queues.enqueueMachines([machine], RESTART_DELAY_SECONDS);
+  if (hasStepToTake(machine)) await queues.enqueueMachines([machine], RESTART_DELAY_SECONDS);
   else await queues.wake(parseMachineName(name).poolId, RESTART_DELAY_SECONDS);
 }
 
@@ -45,7 +45,15 @@ async function evacuate(
   const { poolId, ordinal } = parseMachineName(machine);
   const pool = await store.pools.get(poolId);
   if (!pool || pool.deletedAt) return;
-  await store.pools.modify(pool, (current) => withRemovalOrder(current, ordinal, { reason: 'interrupted' }));
-  await store.events.add(poolId, { type: 'Interrupted', machine, message: 'The cloud is about to take the VM back.' });
+  await store.pools.modify(pool, (current) => {
+    const requested = withRemovalRequest(current, ordinal, { reason: 'interrupted' });
+    if (requested === current) return current;
+    return recordEvent(
+      requested,
+      { type: 'Interrupted', data: { machine } },
+      { kind: 'cloud', name: provider },
+      Date.now(),
+    );
+  });
   await queues.wake(poolId);
 }

@@ -1,8 +1,10 @@
+import { vmOf } from '../../shared/domain/machine/state.ts';
+import { markProvisioned, recordBootProgress, recordInitialization } from '../../shared/domain/machine/vm.ts';
 import type { MachineScope, VmReading } from '../../shared/providers/driver.ts';
 import type { Cloud } from '../../shared/remote/cloud.ts';
 import { keepTokenValid } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
-import { initialized } from '../../shared/steps/readiness.ts';
+import { commitVmProgress } from '../../shared/steps/readiness.ts';
 import { proceed, reading, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { bootWaitSeconds, provisioningStatus, waitWhileBooting } from '../../shared/steps/vm-watch.ts';
@@ -19,16 +21,21 @@ export async function pollMachine(context: StepContext): Promise<StepResult> {
 
 async function act(context: StepContext, cloud: Cloud, scope: MachineScope, vm: VmReading): Promise<StepResult> {
   if (vm.state === 'running') {
-    const vmKey = cloud.vmKey(vm.providerId ?? context.machine.providerId);
-    if (vmKey) await context.store.machines.indexVm(vmKey, scope.name);
-    const next = { provisionedAt: Date.now(), ...(cloud.driver.initialize ? {} : initialized(context)) };
-    await context.save((machine) => (machine.provisionedAt ? undefined : { ...context.learnt(vm, machine), ...next }));
+    const vmKey = cloud.vmKey(vm.providerId ?? vmOf(context.machine)?.providerId);
+    if (vmKey) await context.store.machines.indexVm(vmKey, context.machine.name);
+    // A cloud that has nothing to initialize is done with the VM now.
+    const report = context.reportOf(cloud, scope, { ...vm, done: !cloud.driver.initialize });
+    const now = Date.now();
+    await commitVmProgress(context, (machine) =>
+      recordInitialization(markProvisioned(machine, report, now), report, now),
+    );
     return proceed('The VM is provisioned');
   }
 
   const waitingFor =
     vm.state === 'creating' ? (vm.progress ?? 'creating') : vm.state === 'absent' ? 'not visible yet' : vm.state;
-  await context.save((machine) => (machine.provisionedAt ? undefined : context.learnt({ ...vm, waitingFor }, machine)));
+  const report = context.reportOf(cloud, scope, { ...vm, waitingFor, done: false });
+  await context.commit((machine) => recordBootProgress(machine, report));
 
   if (vm.state === 'failed') await context.fail(vm.fault);
   if (vm.state === 'deleting' || (vm.state === 'absent' && !scope.mayBeHidden)) {

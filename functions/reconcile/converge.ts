@@ -1,59 +1,71 @@
 import { changedFields } from '../../shared/domain/changes.ts';
+import { withDecisions, withoutDecisionsOf } from '../../shared/domain/decisions.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
-import { isStep } from '../../shared/domain/lifecycle.ts';
-import { type Machine, nextFor } from '../../shared/domain/machine.ts';
+import { withoutDelivered } from '../../shared/domain/events.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { isLive } from '../../shared/domain/machine/state.ts';
+import { holdOn } from '../../shared/domain/planner/holds.ts';
 import { planPool, withPlan } from '../../shared/domain/planner/plan.ts';
-import { type Pool, withDecisions } from '../../shared/domain/pool.ts';
+import type { Pool } from '../../shared/domain/pool.ts';
+import { hasStepToTake } from '../../shared/domain/steps.ts';
 import { learnPace } from '../../shared/domain/timing.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { deliverEvents, flushMachineEvents, flushPoolEvents } from '../../shared/services/event-delivery.ts';
 import type { Stored } from '../../shared/store/records.ts';
-import { carryOut, withoutDecisionsOf } from './decisions.ts';
-import { narratePlan } from './narrate.ts';
+import { carryOut } from './carry-out.ts';
 import { readMachines, type Snapshot } from './snapshot.ts';
 
 const MAX_ATTEMPTS = 3;
-/** More machines than a pool can have made beyond one a second. */
+/** After a restore, ordinals skip this far plus one per second of the pool's age, so that no name is used twice. */
 const RESTORE_GAP = 100_000;
 
 /**
- * Finishes what the pool has already decided, plans, and commits the plan with one conditional write. A plan made on
- * a pool that has changed since it was read is thrown away, so no two can add the same machines.
+ * Finishes what the pool has already decided, makes a plan, and commits it with one conditional write. A plan for a pool
+ * that has changed since it was read is thrown away, so two reconciles can never add the same machines twice.
  */
-export async function converge(bench: Workbench, read: Stored<Pool>): Promise<Snapshot | undefined> {
+export async function converge(context: InvocationContext, read: Stored<Pool>): Promise<Snapshot | undefined> {
   let pool: Stored<Pool> | undefined = read;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     if (!pool || pool.deletedAt) return undefined;
-    const snapshot = await planOnce(bench, pool);
-    if (snapshot) return snapshot;
-    pool = await bench.store.pools.get(read.id);
+    const snapshot = await planOnce(context, pool);
+    if (snapshot) return flushEvents(context, snapshot);
+    pool = await context.store.pools.get(read.id);
   }
-  await bench.queues.wake(read.id, 1);
+  await context.queues.wake(read.id, 1);
   return undefined;
 }
 
-async function planOnce(bench: Workbench, read: Stored<Pool>): Promise<Snapshot | undefined> {
-  const { store, queues } = bench;
+async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise<Snapshot | undefined> {
+  const { store, queues } = context;
   const table = await store.installation.table();
   const pool = read.table === table ? read : await store.pools.replace(read, afterRestore(read, table, Date.now()));
   if (!pool) return undefined;
 
-  const records = await readMachines(store, pool);
-  if (pool.settings.paused) return { pool, machines: records };
+  const found = { pool, ...(await readMachines(store, pool)) };
+  // What was decided just before a hold began waits too.
+  if (holdOn(pool)) return found;
 
-  const machines = await carryOut(bench, pool, records);
+  const snapshot = await carryOut(context, found);
   const now = Date.now();
-  const plan = planPool(pool, machines, now);
-  const planned = withFindings(withPlan(pool, plan, now), machines);
+  const plan = planPool(pool, snapshot.machines, now, snapshot.unreadable.length);
+  const planned = withCountsAndPace(withPlan(pool, plan, now), snapshot.machines);
   if (plan.wakeAt) await queues.wake(pool.id, (plan.wakeAt - now) / SECOND);
-  if (changedFields(pool, planned).length === 0) return { pool, machines };
+  if (changedFields(pool, planned).length === 0) return snapshot;
 
   const committed = await store.pools.replace(pool, planned);
   if (!committed) return undefined;
-  const after = await carryOut(bench, committed, machines);
-  const done = await store.pools.modify(committed, (current) => withoutDecisionsOf(committed, current));
-  await narratePlan(bench, pool, plan);
-  // Whoever else has written to the pool meanwhile has asked for a plan of their own.
-  return done && { pool: done, machines: after };
+  const after = await carryOut(context, { ...snapshot, pool: committed });
+  const delivered = await deliverEvents(context, pool.id, committed);
+  const done = await store.pools.modify(committed, (it) =>
+    withoutDelivered(withoutDecisionsOf(committed, it), delivered),
+  );
+  // If someone else has written to the pool meanwhile, they have also asked for a new plan.
+  return done && { ...after, pool: done };
+}
+
+async function flushEvents(context: InvocationContext, snapshot: Snapshot): Promise<Snapshot | undefined> {
+  const pool = await flushPoolEvents(context, snapshot.pool);
+  return pool && { ...snapshot, pool, machines: await flushMachineEvents(context, pool.id, snapshot.machines) };
 }
 
 /** A restored table has forgotten the newest names, which must not be used again. */
@@ -62,8 +74,8 @@ function afterRestore(pool: Pool, table: string, now: number): Pool {
   return { ...pool, table, nextOrdinal, restoredAtOrdinal: pool.nextOrdinal };
 }
 
-function withFindings(pool: Pool, machines: readonly Machine[]): Pool {
-  const live = withDecisions(pool, machines).filter(({ deletedAt }) => !deletedAt);
-  const census = { machines: live.length, inFlight: live.filter((machine) => isStep(nextFor(machine))).length };
-  return { ...pool, census, pace: learnPace(pool.pace, machines) };
+function withCountsAndPace(pool: Pool, machines: readonly Machine[]): Pool {
+  const live = withDecisions(pool, machines).filter(isLive);
+  const machineCounts = { total: live.length, inFlight: live.filter(hasStepToTake).length };
+  return { ...pool, machineCounts, pace: learnPace(pool.pace, machines) };
 }

@@ -1,13 +1,14 @@
 import pMap from 'p-map';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { clusterOfAny, registeredNodeOf } from '../../shared/domain/machine/state.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
 import { claimNode } from '../../shared/remote/claim-node.ts';
 import { vmKeysOf } from '../../shared/remote/cloud.ts';
 import { isNodeOf } from '../../shared/remote/node-matching.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { orRemoteError } from './or-remote-error.ts';
 
@@ -22,20 +23,20 @@ export interface NodeFindings {
 
 /** Finds each running machine's node, and brings its labels and taints in line with the pool's. */
 export async function examineNodes(
-  { store, remotes }: Workbench,
+  { store, remotes }: InvocationContext,
   pool: Pool,
   running: readonly Stored<Machine>[],
 ): Promise<NodeFindings> {
   const { cluster: kubeconfig, name: poolName } = pool.settings;
   if (!kubeconfig) return { nodes: new Map() };
 
-  const { cluster } = await remotes.cluster(kubeconfig, running[0]?.cluster);
+  const { cluster } = await remotes.cluster(kubeconfig, clusterOfAny(running));
   const vmKey = await vmKeysOf((await store.blueprints.get(pool.id, pool.revision.blueprint)).template.provider);
   const listed = new Map((await cluster.listNodes({ pool: poolName })).map((node) => [node.name, node]));
 
   let updateError: RemoteError | undefined;
   const examine = async (machine: Stored<Machine>): Promise<[string, Examination['node']]> => {
-    const name = machine.node?.name ?? machine.name;
+    const name = registeredNodeOf(machine)?.name ?? machine.vmName;
     const node = listed.get(name) ?? (await cluster.getNode(name));
     if (!node || !isNodeOf(machine, node, vmKey)) return [machine.name, 'missing'];
 

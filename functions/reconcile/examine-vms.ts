@@ -1,11 +1,12 @@
+import { shuffle } from 'es-toolkit';
 import pMap from 'p-map';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { unhealthyOf, vmOf } from '../../shared/domain/machine/state.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import type { VmState } from '../../shared/domain/vm.ts';
-import { shuffled } from '../../shared/platform/shuffled.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Inventory } from './inventory.ts';
 
 const MAX_READS = 50;
@@ -20,13 +21,14 @@ export interface VmFindings {
 
 /** The state of each running machine's VM, as far as it can be told. Only a read by id can say that one is gone. */
 export async function examineVms(
-  bench: Workbench,
+  context: InvocationContext,
   pool: Pool,
   running: readonly Machine[],
   inventory: Inventory,
 ): Promise<VmFindings> {
-  const { states, suspects, unconfirmed } = sortByList(bench, running, inventory);
-  const read = await readVms(bench, pool, [...shuffled(suspects), ...shuffled(unconfirmed)]);
+  const { states, suspects, unconfirmed } = sortByList(context, running, inventory);
+  // Shuffled, so that the same machines are not always the ones for which no call budget is left.
+  const read = await readVms(context, pool, [...shuffle(suspects), ...shuffle(unconfirmed)]);
   return {
     states: new Map([...states, ...read.states]),
     unread: read.unread.filter(({ name }) => !states.has(name)),
@@ -34,16 +36,20 @@ export async function examineVms(
 }
 
 /** Reads the VMs by id, in order, until the call budget or the cloud says stop. */
-export async function readVms(bench: Workbench, pool: Pool, machines: readonly Machine[]): Promise<VmFindings> {
+export async function readVms(
+  context: InvocationContext,
+  pool: Pool,
+  machines: readonly Machine[],
+): Promise<VmFindings> {
   const states = new Map<string, VmState>();
   const unread = new Set(machines);
   let hasCallsLeft = true;
 
   const readOne = async (machine: Machine): Promise<void> => {
-    const vm = hasCallsLeft ? await read(bench, pool, machine) : 'throttled';
+    const vm = hasCallsLeft ? await read(context, pool, machine) : 'throttled';
     if (vm === 'throttled') hasCallsLeft = false;
     else unread.delete(machine);
-    if (typeof vm === 'object') states.set(machine.name, redacted(bench, vm));
+    if (typeof vm === 'object') states.set(machine.name, redacted(context, vm));
   };
   await pMap(machines.slice(0, MAX_READS), readOne, { concurrency: READ_CONCURRENCY });
   return { states, unread: [...unread] };
@@ -51,22 +57,22 @@ export async function readVms(bench: Workbench, pool: Pool, machines: readonly M
 
 interface ListVerdict {
   readonly states: Map<string, VmState>;
-  /** Missing from the list, or sick and listed with no state. Unless they are read, nothing is known. */
+  /** Missing from the list, or unhealthy and listed with no state. Unless they are read, nothing is known. */
   readonly suspects: Machine[];
   /** Listed with no state, and taken to be running. They take turns at being read. */
   readonly unconfirmed: Machine[];
 }
 
-function sortByList(bench: Workbench, running: readonly Machine[], { items }: Inventory): ListVerdict {
+function sortByList(context: InvocationContext, running: readonly Machine[], { items }: Inventory): ListVerdict {
   const cloud = items[0]?.source.cloud;
   const existing = items.filter(({ vm, status }) => vm && status?.state !== 'absent');
   const listed = new Map(existing.map((item) => [item.vm, item]));
   const verdict: ListVerdict = { states: new Map(), suspects: [], unconfirmed: [] };
 
   for (const machine of running) {
-    const item = listed.get(cloud?.vmKey(machine.providerId));
-    if (item?.status) verdict.states.set(machine.name, redacted(bench, item.status));
-    else if (!item || machine.sickness) verdict.suspects.push(machine);
+    const item = listed.get(cloud?.vmKey(vmOf(machine)?.providerId));
+    if (item?.status) verdict.states.set(machine.name, redacted(context, item.status));
+    else if (!item || unhealthyOf(machine)) verdict.suspects.push(machine);
     else {
       verdict.states.set(machine.name, { state: 'running' });
       verdict.unconfirmed.push(machine);
@@ -75,19 +81,19 @@ function sortByList(bench: Workbench, running: readonly Machine[], { items }: In
   return verdict;
 }
 
-function redacted({ remotes }: Workbench, vm: VmState): VmState {
+function redacted({ remotes }: InvocationContext, vm: VmState): VmState {
   return vm.state === 'failed' ? { ...vm, fault: remotes.faultOf(vm.fault) } : vm;
 }
 
 async function read(
-  { store, remotes }: Workbench,
+  { store, remotes }: InvocationContext,
   pool: Pool,
   machine: Machine,
 ): Promise<VmState | 'throttled' | 'hidden'> {
   try {
     const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
     const cloud = await remotes.cloud(blueprint);
-    await cloud.confirmAccount(machine.account);
+    await cloud.confirmAccount(vmOf(machine)?.account);
     const scope = await cloud.machineScope(blueprint, machine);
     if (!(await cloud.spend(['get'], SECOND / 2, scope))) return 'throttled';
     const vm = await cloud.driver.get(scope);

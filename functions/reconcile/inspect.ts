@@ -1,9 +1,16 @@
 import { changedFields } from '../../shared/domain/changes.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { isInService } from '../../shared/domain/machine/state.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
-import { type Pool, withNotice } from '../../shared/domain/pool.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import {
+  type FaultConditionType,
+  observedFault,
+  type Pool,
+  withObserved,
+  withObservedFault,
+} from '../../shared/domain/pool.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { approveCertificates } from './approve-certificates.ts';
 import { examineNodes, type NodeFindings } from './examine-nodes.ts';
@@ -11,34 +18,41 @@ import { examineVms, readVms, type VmFindings } from './examine-vms.ts';
 import { takeInventory } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import { sweepOrphans, withOrphanReport } from './orphans.ts';
-import { recordHealth } from './record-health.ts';
 import type { Snapshot } from './snapshot.ts';
+import { storeHealth } from './store-health.ts';
 
 /** Long enough for the smallest call budget to recover from a sweep's lists. */
 const FOLLOW_UP_SECONDS = 5;
 const MAX_UNREAD = 500;
 
 /** Looks at the cloud and the cluster, and writes down what has changed. Gives the pool if anything has. */
-export async function inspect(bench: Workbench, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
+export async function inspect(context: InvocationContext, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
   const { pool } = snapshot;
   const running = runningIn(snapshot);
 
-  const inventory = await takeInventory(bench, snapshot);
-  const vms = inventory.error ?? (await orRemoteError(examineVms(bench, pool, running, inventory)));
-  const nodes = await orRemoteError(examineNodes(bench, pool, running));
+  const inventory = await takeInventory(context, snapshot);
+  const vms = inventory.error ?? (await orRemoteError(examineVms(context, pool, running, inventory)));
+  const nodes = await orRemoteError(examineNodes(context, pool, running));
 
-  const hasHealthChanged = await recordHealth(bench, snapshot, examinationsOf(running, vms, nodes));
-  const certificates = nodes instanceof RemoteError ? undefined : await approveCertificates(bench, snapshot, nodes);
-  const orphans = await sweepOrphans(bench, snapshot, inventory);
+  const hasHealthChanged = await storeHealth(context, snapshot, examinationsOf(running, vms, nodes));
+  const certificates = nodes instanceof RemoteError ? undefined : await approveCertificates(context, snapshot, nodes);
+  const orphans = await sweepOrphans(context, snapshot, inventory);
 
-  const noted = await bench.store.pools.modify(pool, (current) => {
-    const withCloud = withReach(bench, withUnread(current, vms), 'CloudUnreachable', vms);
-    const withCluster = withReach(bench, withCloud, 'ClusterUnreachable', nodes);
+  const noted = await context.store.pools.modify(pool, (current) => {
+    const withCloud = withReach(context, withUnread(current, vms), 'CloudUnreachable', vms);
+    const withCluster = withReach(context, withCloud, 'ClusterUnreachable', nodes);
     const updateError = nodes instanceof RemoteError ? undefined : nodes.updateError;
-    const withNodes = withReach(bench, withCluster, 'NodesNotUpdated', updateError);
-    return withOrphanReport(withNotice(withNodes, 'CertificatesNotApproved', certificates), orphans);
+    const withNodes = withReach(context, withCluster, 'NodesNotUpdated', updateError);
+    return withOrphanReport(
+      withObserved(
+        withNodes,
+        'CertificatesNotApproved',
+        certificates && { type: 'CertificatesNotApproved', data: certificates },
+      ),
+      orphans,
+    );
   });
-  if (noted?.unread) await bench.queues.wake(pool.id, FOLLOW_UP_SECONDS);
+  if (noted?.unread) await context.queues.wake(pool.id, FOLLOW_UP_SECONDS);
   return hasHealthChanged || noted?.version !== pool.version ? noted : undefined;
 }
 
@@ -46,25 +60,25 @@ export async function inspect(bench: Workbench, snapshot: Snapshot): Promise<Sto
  * Reads the VMs that a sweep had no calls left for; on a small budget its lists take them all, every time. Gives the
  * pool if it has read any. An error is left for the next sweep to report.
  */
-export async function followUp(bench: Workbench, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
+export async function followUp(context: InvocationContext, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
   const { pool } = snapshot;
   const ordinals = new Set(pool.unread);
   const running = runningIn(snapshot);
   const unread = running.filter(({ ordinal }) => ordinals.has(ordinal));
-  const vms = await orRemoteError(readVms(bench, pool, unread));
+  const vms = await orRemoteError(readVms(context, pool, unread));
 
-  const noted = await bench.store.pools.modify(pool, (current) => withUnread(current, vms));
-  if (noted?.unread) await bench.queues.wake(pool.id, FOLLOW_UP_SECONDS);
+  const noted = await context.store.pools.modify(pool, (current) => withUnread(current, vms));
+  if (noted?.unread) await context.queues.wake(pool.id, FOLLOW_UP_SECONDS);
   if (vms instanceof RemoteError || vms.states.size === 0) return undefined;
 
   const read = unread.filter(({ name }) => vms.states.has(name));
-  const nodes = await orRemoteError(examineNodes(bench, pool, read));
-  await recordHealth(bench, snapshot, examinationsOf(running, vms, nodes));
+  const nodes = await orRemoteError(examineNodes(context, pool, read));
+  await storeHealth(context, snapshot, examinationsOf(running, vms, nodes));
   return noted;
 }
 
 function runningIn({ machines }: Snapshot): Stored<Machine>[] {
-  return machines.filter(({ runningAt, removal }) => runningAt && !removal);
+  return machines.filter(isInService);
 }
 
 /** A machine is judged on its VM and its node together, so with either out of sight none is. */
@@ -84,9 +98,8 @@ function withUnread(pool: Pool, vms: VmFindings | RemoteError): Pool {
 }
 
 /** Notes whether a call got through. Throttling says nothing either way, and an outage costs one write. */
-function withReach({ remotes }: Workbench, pool: Pool, type: string, result: unknown): Pool {
-  if (!(result instanceof RemoteError)) return withNotice(pool, type, undefined);
-  const { kind, message } = remotes.faultOf(result);
-  const isKnown = pool.notices.some((notice) => notice.type === type && notice.reason === kind);
-  return kind === 'Throttled' || isKnown ? pool : withNotice(pool, type, { reason: kind, message });
+function withReach({ remotes }: InvocationContext, pool: Pool, type: FaultConditionType, result: unknown): Pool {
+  if (!(result instanceof RemoteError)) return withObservedFault(pool, type, undefined);
+  const isKnown = observedFault(pool, type)?.kind === result.kind;
+  return result.kind === 'Throttled' || isKnown ? pool : withObservedFault(pool, type, remotes.faultOf(result));
 }

@@ -1,10 +1,11 @@
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
+import { isLive, vmOf } from '../../shared/domain/machine/state.ts';
 import { type Listed, sightingKey } from '../../shared/domain/planner/orphans.ts';
 import type { CloudResource, PoolScope } from '../../shared/providers/driver.ts';
 import type { Cloud } from '../../shared/remote/cloud.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -16,7 +17,7 @@ export interface Source {
   readonly scope: PoolScope;
 }
 
-export interface Item extends CloudResource, Listed {
+export interface Item extends CloudResource, Pick<Listed, 'vm'> {
   readonly source: Source;
 }
 
@@ -35,10 +36,10 @@ interface Listing {
   readonly error?: RemoteError;
 }
 
-export async function takeInventory(bench: Workbench, snapshot: Snapshot): Promise<Inventory> {
+export async function takeInventory(context: InvocationContext, snapshot: Snapshot): Promise<Inventory> {
   const listings: Listing[] = [];
-  for (const blueprint of await blueprintsInUse(bench, snapshot)) {
-    listings.push(await listEachKind(bench, snapshot.pool.id, blueprint));
+  for (const blueprint of await blueprintsInUse(context, snapshot)) {
+    listings.push(await listEachKind(context, snapshot.pool.id, blueprint));
   }
 
   const [newest] = listings;
@@ -52,9 +53,9 @@ export async function takeInventory(bench: Workbench, snapshot: Snapshot): Promi
 }
 
 /** One blueprint for each lineage that the pool's resources may have been made from, those of live machines first. */
-export function blueprintsInUse({ store }: Workbench, { pool, machines }: Snapshot): Promise<Blueprint[]> {
-  const sent = machines.filter(({ account }) => account).sort((a, b) => b.ordinal - a.ordinal);
-  const live = sent.filter(({ deletedAt }) => !deletedAt);
+export function blueprintsInUse({ store }: InvocationContext, { pool, machines }: Snapshot): Promise<Blueprint[]> {
+  const sent = machines.filter(vmOf).sort((a, b) => b.ordinal - a.ordinal);
+  const live = sent.filter(isLive);
   const current = pool.revision.isResolved ? [pool.revision] : [];
 
   const byLineage = new Map<number, string>();
@@ -64,15 +65,19 @@ export function blueprintsInUse({ store }: Workbench, { pool, machines }: Snapsh
   return Promise.all([...byLineage.values()].slice(0, MAX_SOURCES).map((id) => store.blueprints.get(pool.id, id)));
 }
 
-export async function openSource({ remotes }: Workbench, poolId: string, blueprint: Blueprint): Promise<Source> {
+export async function openSource(
+  { remotes }: InvocationContext,
+  poolId: string,
+  blueprint: Blueprint,
+): Promise<Source> {
   const cloud = await remotes.cloud(blueprint);
   await cloud.confirmAccount(blueprint.account);
   return { cloud, scope: await cloud.poolScope(poolId, blueprint) };
 }
 
-async function listEachKind(bench: Workbench, poolId: string, blueprint: Blueprint): Promise<Listing> {
+async function listEachKind(context: InvocationContext, poolId: string, blueprint: Blueprint): Promise<Listing> {
   const lists = new Map<string, Item[]>();
-  const source = await orRemoteError(openSource(bench, poolId, blueprint).then(bookLists));
+  const source = await orRemoteError(openSource(context, poolId, blueprint).then(bookLists));
   if (source instanceof RemoteError) return { lists, error: source };
 
   for (const kind of source.cloud.provider.traits.resourceKinds) {

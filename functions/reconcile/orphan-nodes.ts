@@ -1,9 +1,10 @@
 import { RemoteError } from '../../shared/domain/errors.ts';
+import { clusterOfAny, isLive, isRetired, removalOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { type ClusterNode, STARTUP_TAINT } from '../../shared/domain/node.ts';
 import type { Sighting } from '../../shared/domain/planner/orphans.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
 import { hostKey, nodeKey } from '../../shared/remote/node-matching.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Item } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -16,12 +17,16 @@ export interface Orphan extends Item {
 }
 
 /** Adds to each orphaned VM what the cluster knows of it. */
-export async function withNodes(bench: Workbench, snapshot: Snapshot, orphans: readonly Item[]): Promise<Orphan[]> {
+export async function withNodes(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  orphans: readonly Item[],
+): Promise<Orphan[]> {
   const cloud = orphans.find(({ kind }) => kind === 'vm')?.source.cloud;
   // A retired name's VM can register a Node and be gone again before any list shows it.
-  if (!cloud && !snapshot.machines.some(({ retired }) => retired)) return [...orphans];
+  if (!cloud && !snapshot.machines.some(isRetired)) return [...orphans];
 
-  const nodes = await orRemoteError(listNodes(bench, snapshot).then((all) => withoutStrays(bench, snapshot, all)));
+  const nodes = await orRemoteError(listNodes(context, snapshot).then((all) => withoutStrays(context, snapshot, all)));
   if (!cloud) return [...orphans];
   if (nodes instanceof RemoteError) {
     return orphans.map((orphan) => (orphan.kind === 'vm' ? { ...orphan, sparedFor: 'ClusterUnreachable' } : orphan));
@@ -41,14 +46,14 @@ export async function withNodes(bench: Workbench, snapshot: Snapshot, orphans: r
 
 /** Deletes the Nodes of collected VMs that have gone, and gives the sightings for which that must be tried again. */
 export async function deleteNodesOf(
-  bench: Workbench,
+  context: InvocationContext,
   snapshot: Snapshot,
   gone: readonly Sighting[],
 ): Promise<Sighting[]> {
   const pending: Sighting[] = [];
   for (const sighting of gone) {
     const { node } = sighting;
-    const result = node && (await orRemoteError(clusterOf(bench, snapshot).then((it) => it?.deleteNode(node))));
+    const result = node && (await orRemoteError(clusterOf(context, snapshot).then((it) => it?.deleteNode(node))));
     if (result instanceof RemoteError) pending.push(sighting);
   }
   return pending;
@@ -58,20 +63,24 @@ export async function deleteNodesOf(
  * Finishes the deletion of machines that never ran, whose VMs have turned up and registered since. Such a Node still
  * has the startup taint, so it has never been given work. Gives the other nodes.
  */
-async function withoutStrays(bench: Workbench, snapshot: Snapshot, nodes: ClusterNode[]): Promise<ClusterNode[]> {
+async function withoutStrays(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  nodes: ClusterNode[],
+): Promise<ClusterNode[]> {
   const abandoned = snapshot.machines.filter(
-    ({ deletedAt, runningAt, removal }) => deletedAt && !runningAt && !removal?.release,
+    (machine) => !isLive(machine) && !serviceOf(machine) && !removalOf(machine)?.release,
   );
-  const hosts = new Set(abandoned.map(({ name }) => hostKey(name)));
+  const hosts = new Set(abandoned.map(({ vmName }) => hostKey(vmName)));
   const isStray = ({ name, taints }: ClusterNode): boolean =>
     hosts.has(hostKey(name)) && taints.some(({ key }) => key === STARTUP_TAINT.key);
 
-  for (const stray of nodes.filter(isStray)) await (await clusterOf(bench, snapshot))?.deleteNode(stray);
+  for (const stray of nodes.filter(isStray)) await (await clusterOf(context, snapshot))?.deleteNode(stray);
   return nodes.filter((node) => !isStray(node));
 }
 
-async function listNodes(bench: Workbench, snapshot: Snapshot): Promise<ClusterNode[]> {
-  const cluster = await clusterOf(bench, snapshot);
+async function listNodes(context: InvocationContext, snapshot: Snapshot): Promise<ClusterNode[]> {
+  const cluster = await clusterOf(context, snapshot);
   if (!cluster) return [];
   // In this order, a node that is claimed between the two lists is in both rather than in neither.
   const unclaimed = await cluster.listNodes('unclaimed');
@@ -79,8 +88,7 @@ async function listNodes(bench: Workbench, snapshot: Snapshot): Promise<ClusterN
 }
 
 /** The cluster that the pool's newest machine was made for: any other would know none of its nodes. */
-async function clusterOf({ remotes }: Workbench, { pool, machines }: Snapshot): Promise<Cluster | undefined> {
+async function clusterOf({ remotes }: InvocationContext, { pool, machines }: Snapshot): Promise<Cluster | undefined> {
   if (!pool.settings.cluster) return undefined;
-  const identity = machines.findLast(({ cluster }) => cluster)?.cluster;
-  return (await remotes.cluster(pool.settings.cluster, identity)).cluster;
+  return (await remotes.cluster(pool.settings.cluster, clusterOfAny(machines))).cluster;
 }

@@ -1,72 +1,77 @@
+import { differenceBy, intersectionBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
 import { durationMs } from '../../shared/domain/duration.ts';
-import { machineNameSchema, parseMachineName } from '../../shared/domain/names.ts';
+import { poolwright, recordEvent, withoutDelivered } from '../../shared/domain/events.ts';
+import { vmOf } from '../../shared/domain/machine/state.ts';
+import { holdOn } from '../../shared/domain/planner/holds.ts';
 import {
-  describeResource,
   dueForCollection,
   findOrphans,
-  type Listed,
   type Owner,
   type Sighting,
   sightingKey,
   updateSightings,
 } from '../../shared/domain/planner/orphans.ts';
-import { type Condition, type Pool, withNotice } from '../../shared/domain/pool.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import { type Pool, withObserved } from '../../shared/domain/pool.ts';
+import { type ResourceRef, refOf } from '../../shared/domain/vm.ts';
+import { isMachineNameOf } from '../../shared/providers/ownership.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { deliverEvents } from '../../shared/services/event-delivery.ts';
+import { orUnreadable, UnreadableRecordError } from '../../shared/store/records.ts';
+import type { Sightings } from '../../shared/store/sightings.ts';
 import { collectOrphans } from './collect-orphans.ts';
 import type { Inventory, Item } from './inventory.ts';
-import { narrate } from './narrate.ts';
 import { deleteNodesOf, type Orphan, withNodes } from './orphan-nodes.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const READ_CONCURRENCY = 10;
-const RESTORED = {
-  reason: 'NotConfirmed',
-  message:
-    'The table is a restored copy and may lack newer machines, so orphans are only reported. Check them, then run: poolwright confirm-restore',
-};
 
 export interface OrphanReport {
-  readonly found?: Omit<Condition, 'type'> | undefined;
+  readonly found?: { reason: string; first: ResourceRef; count: number } | undefined;
   readonly isRestored?: boolean;
 }
 
 /** Notes the resources that nothing owns, and collects those that have been seen for long enough. */
-export async function sweepOrphans(bench: Workbench, snapshot: Snapshot, inventory: Inventory): Promise<OrphanReport> {
+export async function sweepOrphans(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  inventory: Inventory,
+): Promise<OrphanReport> {
   const { pool } = snapshot;
   if (pool.deletion?.keepVms) return {};
 
-  const isRestored = await bench.store.installation.isRestored();
-  const mayCollect = pool.settings.orphans === 'collect' && !pool.settings.paused && !isRestored;
-  const unowned = findOrphans(inventory.items, await ownersOf(bench, snapshot, inventory.items));
-  const orphans: Orphan[] = mayCollect ? await withNodes(bench, snapshot, unowned) : unowned;
+  const isRestored = await context.store.installation.isRestored();
+  const mayCollect = pool.settings.orphans === 'collect' && !holdOn(pool) && !isRestored;
+  const unowned = findOrphans(inventory.items, await ownersOf(context, snapshot, inventory.items));
+  const orphans: Orphan[] = mayCollect ? await withNodes(context, snapshot, unowned) : unowned;
   const collectable = mayCollect ? orphans.filter(({ sparedFor }) => !sparedFor) : [];
 
-  const { sightings, due } = await recordSightings(bench, snapshot, { ...inventory, orphans, collectable });
-  await collectOrphans(bench, pool, due, sightings);
+  const { sightings, record, due } = await recordSightings(context, snapshot, { ...inventory, orphans, collectable });
+  if (record) await flushEvents(context, pool, await collectOrphans(context, pool, due, record));
 
-  const sparedFor = orphans.find((orphan) => orphan.sparedFor)?.sparedFor;
-  return { isRestored, found: summaryOf(sightings, mayCollect ? (sparedFor ?? 'AwaitingGrace') : 'ReportOnly') };
+  const [first] = sightings;
+  const reason = mayCollect ? (orphans.find((orphan) => orphan.sparedFor)?.sparedFor ?? 'AwaitingGrace') : 'ReportOnly';
+  return { isRestored, found: first && { reason, first: refOf(first), count: sightings.length } };
 }
 
 export function withOrphanReport(pool: Pool, { found, isRestored }: OrphanReport): Pool {
-  return withNotice(withNotice(pool, 'OrphansFound', found), 'TableRestored', isRestored ? RESTORED : undefined);
+  const withOrphans = withObserved(pool, 'OrphansFound', found && { type: 'OrphansFound', data: found });
+  return withObserved(withOrphans, 'TableRestored', isRestored ? { type: 'TableRestored', data: {} } : undefined);
 }
 
-/** A name that the snapshot lacks is read by itself, since its record may be newer than that, or archived. */
+/** By VM name. A name that the snapshot lacks is read by itself, since its record may be newer than that, or archived. */
 async function ownersOf(
-  { store }: Workbench,
+  { store }: InvocationContext,
   { pool, machines }: Snapshot,
   items: readonly Item[],
-): Promise<Map<string, Owner>> {
-  const known = new Map(machines.map((machine) => [machine.name, machine]));
-  const isOfPool = (name: string): boolean =>
-    machineNameSchema.safeParse(name).success && parseMachineName(name).poolId === pool.id;
-
-  const find = async ({ machine: name, source }: Item): Promise<[string, Owner][]> => {
-    const machine = known.get(name) ?? (isOfPool(name) ? await store.machines.getFromAnyShelf(name) : undefined);
-    return machine ? [[name, { machine, vm: source.cloud.vmKey(machine.providerId) }]] : [];
+): Promise<Map<string, Owner | 'unreadable'>> {
+  const known = new Map(machines.map((machine) => [machine.vmName, machine]));
+  const find = async ({ machine: name, source }: Item): Promise<[string, Owner | 'unreadable'][]> => {
+    const isKey = isMachineNameOf(pool.id, name);
+    const machine = known.get(name) ?? (isKey ? await orUnreadable(store.machines.getEvenIfArchived(name)) : undefined);
+    if (machine instanceof UnreadableRecordError) return [[name, 'unreadable']];
+    return machine ? [[name, { machine, vm: source.cloud.vmKey(vmOf(machine)?.providerId) }]] : [];
   };
   return new Map((await pMap(items, find, { concurrency: READ_CONCURRENCY })).flat());
 }
@@ -76,54 +81,38 @@ interface Findings extends Pick<Inventory, 'listedKinds'> {
   readonly collectable: readonly Orphan[];
 }
 
-/** Stores what this sweep saw, and gives the orphans that are due. Of sweeps that overlap, only one is given any. */
+/** Stores what this sweep saw, and gives the orphans that are due. Of sweeps that overlap, only one gets a `record`. */
 async function recordSightings(
-  bench: Workbench,
+  context: InvocationContext,
   snapshot: Snapshot,
   { orphans, collectable, listedKinds }: Findings,
-): Promise<{ sightings: Sighting[]; due: Orphan[] }> {
+): Promise<{ sightings: Sighting[]; record: Sightings | undefined; due: Orphan[] }> {
   const { pool } = snapshot;
   const now = Date.now();
-  const read = await bench.store.sightings.get(pool.id);
-  const earlier = read?.sightings ?? [];
-  const sightings = updateSightings(earlier, orphans, { listedKinds, now });
+  const read = await context.store.sightings.get(pool.id);
+  const sightings = updateSightings(read.sightings, orphans, { listedKinds, now });
 
   const graceMs = durationMs(pool.settings.timeouts.orphanGrace);
   const ripe = dueForCollection(sightings, { seenNow: new Set(collectable.map(sightingKey)), graceMs, now });
-  const due = among(collectable, ripe);
-  const unfinished = await deleteNodesOf(bench, snapshot, without(earlier, sightings));
-  const next = [...sightings.map((sighting) => withCollection(sighting, due, now)), ...unfinished];
+  const due = intersectionBy(collectable, ripe, sightingKey);
+  const unfinished = await deleteNodesOf(context, snapshot, differenceBy(read.sightings, sightings, sightingKey));
 
-  const isWritten = changedFields(earlier, next).length > 0 && (await bench.store.sightings.set(pool.id, read, next));
-  if (!isWritten) return { sightings, due: [] };
-  for (const sighting of without(sightings, earlier)) await announce(bench, pool, sighting);
-  return { sightings, due };
+  let next: Sightings = { ...read, sightings: [...sightings.map((it) => withCollection(it, due, now)), ...unfinished] };
+  if (changedFields(read, next).length === 0) return { sightings, record: read, due: [] };
+  const found = differenceBy(sightings, read.sightings, sightingKey);
+  for (const it of found) next = recordEvent(next, { type: 'OrphanFound', data: refOf(it) }, poolwright('sweep'), now);
+
+  const record = await context.store.sightings.set(pool.id, read, next);
+  if (record && found.length > 0) context.platform.telemetry.metric('OrphansFound', found.length);
+  return { sightings, record, due };
+}
+
+async function flushEvents(context: InvocationContext, pool: Pool, record: Sightings): Promise<void> {
+  const delivered = await deliverEvents(context, pool.id, record);
+  if (delivered.length > 0) await context.store.sightings.set(pool.id, record, withoutDelivered(record, delivered));
 }
 
 function withCollection(sighting: Sighting, due: readonly Orphan[], now: number): Sighting {
-  const [orphan] = among(due, [sighting]);
+  const orphan = due.find((it) => sightingKey(it) === sightingKey(sighting));
   return orphan ? { ...sighting, collectedAt: now, node: orphan.node } : sighting;
-}
-
-function announce(bench: Workbench, pool: Pool, sighting: Sighting): Promise<void> {
-  bench.platform.telemetry.metric('OrphansFound', 1);
-  const message = `No machine owns ${describeResource(sighting)}.`;
-  return narrate(bench, pool, { type: 'OrphanFound', machine: sighting.machine, message });
-}
-
-function summaryOf([first, ...others]: readonly Sighting[], reason: string): OrphanReport['found'] {
-  const more = others.length > 0 ? ` and ${others.length} more` : '';
-  return first && { reason, message: `No machine owns ${describeResource(first)}${more}.` };
-}
-
-type Resource = Pick<Listed, 'kind' | 'id'>;
-
-function among<Some extends Resource>(some: readonly Some[], others: readonly Resource[]): Some[] {
-  const keys = new Set(others.map(sightingKey));
-  return some.filter((resource) => keys.has(sightingKey(resource)));
-}
-
-function without<Some extends Resource>(some: readonly Some[], others: readonly Resource[]): Some[] {
-  const keys = new Set(others.map(sightingKey));
-  return some.filter((resource) => !keys.has(sightingKey(resource)));
 }

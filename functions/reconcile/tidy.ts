@@ -1,12 +1,14 @@
 import pMap from 'p-map';
 import { DAY, MINUTE } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import type { Machine } from '../../shared/domain/machine.ts';
-import { isBlind } from '../../shared/domain/planner/fleet.ts';
-import type { Pool } from '../../shared/domain/pool.ts';
-import type { Workbench } from '../../shared/remote/remotes.ts';
+import { setJoinToken } from '../../shared/domain/machine/node.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { claimOf, deletedAtOf, isRetired, membershipOf } from '../../shared/domain/machine/state.ts';
+import { isUnreachable, type Pool } from '../../shared/domain/pool.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { WRITE_CONCURRENCY } from '../../shared/store/store.ts';
+import { collectBlueprints } from './collect-blueprints.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** A deleted machine's record stays until no late writer can bring it back, and its pool's back-off has passed. */
@@ -16,51 +18,50 @@ export const WATCH_MS = DAY;
 const MAX_PER_SWEEP = 500;
 
 /** Does what had to wait until no late call could undo it. */
-export async function tidy(bench: Workbench, snapshot: Snapshot): Promise<void> {
-  await archiveDeleted(bench, snapshot);
-  await forgetTokens(bench, snapshot);
+export async function tidy(context: InvocationContext, snapshot: Snapshot): Promise<void> {
+  await archiveDeleted(context, snapshot);
+  await forgetTokens(context, snapshot);
+  if (!snapshot.pool.deletion) await collectBlueprints(context, snapshot);
 }
 
 /** Moves deleted machines out of the way, so that reading a pool costs what its live machines do. */
-async function archiveDeleted(bench: Workbench, { pool, machines }: Snapshot): Promise<void> {
-  const ageMs = ({ deletedAt }: Machine): number => Date.now() - (deletedAt ?? Infinity);
-  const due = machines.filter((machine) => ageMs(machine) >= (machine.retired ? WATCH_MS : LINGER_MS));
+async function archiveDeleted(context: InvocationContext, { pool, machines }: Snapshot): Promise<void> {
+  const ageMs = (machine: Machine): number => Date.now() - (deletedAtOf(machine) ?? Infinity);
+  const due = machines.filter((machine) => ageMs(machine) >= (isRetired(machine) ? WATCH_MS : LINGER_MS));
   if (due.length === 0) return;
 
-  const stillSeen = new Set((await bench.store.sightings.get(pool.id))?.sightings.map(({ machine }) => machine));
+  const stillSeen = new Set((await context.store.sightings.get(pool.id)).sightings.map(({ machine }) => machine));
   const archive = async (machine: Machine): Promise<void> => {
+    const claim = claimOf(machine);
     const isWorthWaiting = ageMs(machine) < 2 * WATCH_MS;
-    if (machine.retired && stillSeen.has(machine.name) && isWorthWaiting) return;
-    if (!(await dropLateToken(bench, pool, machine)) && ageMs(machine) < WATCH_MS) return;
-    if (machine.retired && machine.claim) await bench.store.claims.release(machine.claim, machine.name);
-    await bench.store.machines.archive(machine);
+    if (isRetired(machine) && stillSeen.has(machine.vmName) && isWorthWaiting) return;
+    if (!(await dropLateToken(context, pool, machine)) && ageMs(machine) < WATCH_MS) return;
+    if (isRetired(machine) && claim) await context.store.claims.release(claim, machine.name);
+    await context.store.machines.archive(machine);
   };
   await pMap(due.slice(0, MAX_PER_SWEEP), archive, { concurrency: WRITE_CONCURRENCY });
 }
 
 /** Makes sure, once for each machine that has joined, that its token has stayed deleted. */
-async function forgetTokens(bench: Workbench, { pool, machines }: Snapshot): Promise<void> {
-  if (isBlind(pool)) return;
-  const due = machines.filter(
-    ({ token, runningAt = Infinity, removal }) => token && !removal && Date.now() - runningAt >= LINGER_MS,
-  );
+async function forgetTokens(context: InvocationContext, { pool, machines }: Snapshot): Promise<void> {
+  if (isUnreachable(pool)) return;
+  const hasJoinedLongAgo = ({ lifecycle }: Machine): boolean =>
+    lifecycle.state === 'in-service' && Date.now() - lifecycle.runningAt >= LINGER_MS;
+  const due = machines.filter((machine) => membershipOf(machine)?.token && hasJoinedLongAgo(machine));
   const forget = async (machine: Stored<Machine>): Promise<void> => {
-    if (!(await dropLateToken(bench, pool, machine))) return;
-    await bench.store.machines.modify(machine, (current) => ({ ...current, token: undefined }));
+    if (!(await dropLateToken(context, pool, machine))) return;
+    await context.store.machines.apply(machine, (current) => setJoinToken(current, undefined));
   };
   await pMap(due.slice(0, MAX_PER_SWEEP), forget, { concurrency: WRITE_CONCURRENCY });
 }
 
 /** A slow request may have made the token again after its deletion. False if the cluster cannot be asked. */
-async function dropLateToken(
-  { remotes }: Workbench,
-  pool: Pool,
-  { name, token, cluster: identity }: Machine,
-): Promise<boolean> {
+async function dropLateToken({ remotes }: InvocationContext, pool: Pool, machine: Machine): Promise<boolean> {
+  const { token, cluster: identity } = membershipOf(machine) ?? {};
   if (!token || !pool.settings.cluster) return true;
   try {
     const { cluster } = await remotes.cluster(pool.settings.cluster, identity);
-    await cluster.deleteToken({ id: token.id, machine: name });
+    await cluster.deleteToken({ id: token.id, machine: machine.name });
     return true;
   } catch (error) {
     if (error instanceof RemoteError) return false;

@@ -1,11 +1,13 @@
 import { TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
+import { markWaitingForIp } from '../../shared/domain/machine/ip.ts';
+import { claimOf } from '../../shared/domain/machine/state.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { followRevision } from '../../shared/steps/follow-revision.ts';
 import { proceed, queueSeconds, type StepResult } from '../../shared/steps/result.ts';
 import { type AddressSource, addressSourceFor } from './address-source.ts';
-import { handOut, waitingMachines } from './waiters.ts';
+import { handOut, waitingMachines, waitingSinceOf } from './waiters.ts';
 
 /** Outlasts the holder's whole invocation, and so its call. */
 export const LOCK_LEASE_MS = (TIMEOUT_SECONDS['reserve-ip'] + 5) * SECOND;
@@ -16,9 +18,9 @@ export async function reserveIp(context: StepContext): Promise<StepResult> {
   const { store, machine } = context;
   const source = await addressSourceFor(context);
 
-  if (!machine.addressWantedAt) {
+  if (!waitingSinceOf(machine)) {
     await store.claims.addWaiter(source.network, machine.name, source.key);
-    await context.save({ addressWantedAt: Date.now() });
+    await context.commit((current) => markWaitingForIp(current, Date.now()));
   }
 
   const lock = await store.leases.acquire(`network#${source.network}`, LOCK_LEASE_MS);
@@ -47,13 +49,13 @@ async function reserveForAll(context: StepContext, source: AddressSource): Promi
   }
 
   await context.refresh();
-  const { claim } = context.machine;
+  const claim = claimOf(context.machine);
   return claim
     ? proceed(`Reserved the address ${claim.address}`)
     : queueSeconds(2, 'The address that was offered belongs to another machine');
 }
 
 function waitForHolder({ machine }: StepContext): StepResult {
-  const waitedSeconds = (Date.now() - (machine.addressWantedAt ?? 0)) / SECOND;
+  const waitedSeconds = (Date.now() - (waitingSinceOf(machine) ?? 0)) / SECOND;
   return queueSeconds(waitedSeconds < 10 ? 1 : 2, 'Waiting while another machine reserves addresses on this network');
 }

@@ -1,5 +1,7 @@
 import pMap from 'p-map';
-import { type Machine, nextFor } from '../../shared/domain/machine.ts';
+import { assignIp, isWaitingForIp } from '../../shared/domain/machine/ip.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { claimOf } from '../../shared/domain/machine/state.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { randomId } from '../../shared/store/ids.ts';
 import type { Stored } from '../../shared/store/records.ts';
@@ -17,7 +19,7 @@ export async function waitingMachines(
   const names = [...new Set([machine.name, ...(await store.claims.waiters(network, key))])].slice(0, MAX_SERVED);
   const stillWaiting = async (name: string): Promise<Stored<Machine>[]> => {
     const waiter = await store.machines.get(name);
-    if (waiter && isWaiting(waiter)) return [waiter];
+    if (waiter && isWaitingForIp(waiter)) return [waiter];
     await store.claims.removeWaiter(network, name);
     return [];
   };
@@ -36,18 +38,14 @@ export async function handOut(
     const claim = { network, address, token: randomId(8), usableUntil, state: 'offered' } as const;
     if (!waiter || !(await store.claims.offer(claim, waiter.name, expiresAt))) return;
 
-    const served = await store.machines.modify(waiter, (machine) =>
-      isWaiting(machine)
-        ? { ...machine, claim, addressWantedAt: undefined, backOff: undefined, lastError: undefined }
-        : machine,
-    );
-    if (served?.claim?.token !== claim.token) await store.claims.release(claim, waiter.name);
+    const served = await store.machines.apply(waiter, (machine) => assignIp(machine, claim));
+    if (!served || claimOf(served)?.token !== claim.token) await store.claims.release(claim, waiter.name);
     await store.claims.removeWaiter(network, waiter.name);
-    services.platform.telemetry.metric('LockWait', Date.now() - (waiter.addressWantedAt ?? Date.now()));
+    services.platform.telemetry.metric('LockWait', Date.now() - (waitingSinceOf(waiter) ?? Date.now()));
   };
   await pMap(offers, give, { concurrency: WRITE_CONCURRENCY });
 }
 
-function isWaiting(machine: Machine): boolean {
-  return nextFor(machine) === 'reserve-ip';
+export function waitingSinceOf({ ip }: Machine): number | undefined {
+  return ip.state === 'needed' ? ip.waitingSince : undefined;
 }

@@ -1,5 +1,5 @@
 import { type RunOptions, StateMachine, type StateMachineDefinition } from 'aws-local-stepfunctions';
-import { type Step, stepSchema } from '../../shared/domain/lifecycle.ts';
+import { type Step, stepSchema } from '../../shared/domain/steps.ts';
 import type { Definition } from '../definition.ts';
 
 type EngineRun = ReturnType<StateMachine['run']>;

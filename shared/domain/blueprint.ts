@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { templateSchema, zoneSchema } from './template.ts';
+import { storedTemplateSchema, storedZoneSchema } from './template.ts';
 
 const variantSchema = z.object({
   resolved: z.unknown(),
@@ -10,9 +10,10 @@ const variantSchema = z.object({
 /** All that is needed to make a machine, and later to delete it. It never changes once stored. */
 export const blueprintSchema = z.object({
   id: z.string(),
+  addedAt: z.number(),
   credentials: z.string(),
-  template: templateSchema,
-  zones: z.array(zoneSchema).optional(),
+  template: storedTemplateSchema,
+  zones: z.array(storedZoneSchema).optional(),
   /** The lookups that have succeeded so far. */
   pins: z.record(z.string(), z.unknown()),
   /** A fingerprint of the account in which they were made. */
@@ -21,3 +22,6 @@ export const blueprintSchema = z.object({
   variants: z.record(z.string(), variantSchema),
 });
 export type Blueprint = z.infer<typeof blueprintSchema>;
+
+/** A blueprint that has not been stored yet. */
+export type Draft = Omit<Blueprint, 'id' | 'addedAt'>;

@@ -1,4 +1,4 @@
-import type { Step } from './lifecycle.ts';
+import { mapSteps, type Step } from './steps.ts';
 
 /** Each has a folder under `functions/`. */
 export type FunctionName = 'api' | 'reconcile' | 'dispatch' | 'sweep' | 'notice' | Step;
@@ -9,13 +9,7 @@ export const TIMEOUT_SECONDS: Readonly<Record<FunctionName, number>> = {
   dispatch: 20,
   sweep: 50,
   notice: 20,
-  'reserve-ip': 25,
-  create: 130,
-  poll: 45,
-  initialize: 45,
-  join: 45,
-  drain: 60,
-  delete: 60,
+  ...mapSteps(({ timeoutSeconds }) => timeoutSeconds),
 };
 
 export const FUNCTION_NAMES = Object.keys(TIMEOUT_SECONDS) as FunctionName[];

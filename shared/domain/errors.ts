@@ -75,3 +75,7 @@ export class InputError extends Error {
     this.detail = detail;
   }
 }
+
+export function isLackOfRoom(fault: Fault | undefined): boolean {
+  return fault?.kind === 'OutOfCapacity' || fault?.kind === 'OverQuota';
+}

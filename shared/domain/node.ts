@@ -57,6 +57,13 @@ export const nodeSettingsSchema = z.strictObject({
 });
 export type NodeSettings = z.infer<typeof nodeSettingsSchema>;
 
+/** The same without the rules for input, which may become stricter. */
+export const storedNodeSettingsSchema = z.object({
+  labels: z.record(z.string(), z.string()),
+  taints: z.array(z.object({ key: z.string(), value: z.string().optional(), effect: taintSchema.shape.effect })),
+  ignoreTaints: z.array(z.string()).optional(),
+}) satisfies z.ZodType<NodeSettings>;
+
 export const NO_NODE_SETTINGS: NodeSettings = { labels: {}, taints: [] };
 
 export interface NodeTaint {

@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { durationOrNeverSchema, durationOrZeroSchema, durationSchema } from './duration.ts';
 import { FieldError, flag, wholeNumber } from './input.ts';
 import { poolNameSchema, storedNameSchema } from './names.ts';
-import { nodeSettingsSchema } from './node.ts';
+import { nodeSettingsSchema, storedNodeSettingsSchema } from './node.ts';
 import { shareOf, shareSchema } from './share.ts';
-import { templateSchema, zoneSchema } from './template.ts';
+import { storedZoneSchema, templateSchema, zoneSchema } from './template.ts';
 
 export const MAX_REPLICAS = 5000;
 export const replicasSchema = wholeNumber(0, MAX_REPLICAS);
@@ -56,13 +56,40 @@ export const poolInputSchema = z.strictObject({
 });
 export type PoolInput = z.infer<typeof poolInputSchema>;
 
-/** A pool as it is stored and served, with nothing left to a default. */
+/** A pool as it is served, with nothing left to a default. */
 export const poolSpecSchema = poolInputSchema.extend({ replicas: replicasSchema, paused: z.boolean() });
 export type PoolSpec = z.infer<typeof poolSpecSchema>;
 
 /** The template is large and changes rarely, so it is stored apart. */
-export const poolSettingsSchema = poolSpecSchema.omit({ template: true });
-export type PoolSettings = z.infer<typeof poolSettingsSchema>;
+export type PoolSettings = Omit<PoolSpec, 'template'>;
+
+const storedShare = z.number().or(z.string());
+
+/** The settings as the table holds them: only their shape, so that stricter rules for input leave old pools readable. */
+export const storedSettingsSchema = z.object({
+  name: z.string(),
+  replicas: z.int(),
+  minReplicas: z.int(),
+  maxReplicas: z.int(),
+  credentials: z.string(),
+  cluster: z.string().optional(),
+  zones: z.array(storedZoneSchema).optional(),
+  node: storedNodeSettingsSchema.optional(),
+  timeouts: z.object({
+    creation: z.string(),
+    health: z.string(),
+    drain: z.string(),
+    deregistration: z.string(),
+    orphanGrace: z.string(),
+  }),
+  rollout: z.object({ maxSurge: storedShare, maxUnavailable: storedShare }),
+  repair: z.object({ maxConcurrent: z.int(), maxUnhealthy: storedShare }),
+  maxInFlight: z.int().optional(),
+  maxAge: z.string().optional(),
+  keepFailed: z.string().optional(),
+  orphans: z.enum(['collect', 'report']),
+  paused: z.boolean(),
+}) satisfies z.ZodType<PoolSettings>;
 
 export function completeSpec(input: PoolInput, current?: PoolSettings): PoolSpec {
   const spec = {

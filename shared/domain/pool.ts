@@ -1,23 +1,24 @@
+import { isEqual } from 'es-toolkit';
 import * as z from 'zod';
-import { changedFields } from './changes.ts';
-import { type Machine, type Removal, removalSchema, withRemoval } from './machine.ts';
-import { machineName } from './names.ts';
-import { poolSettingsSchema } from './pool-spec.ts';
+import { type ObservedCondition, observedConditionSchema } from './conditions.ts';
+import type { Fault } from './errors.ts';
+import { emptyOutbox, outboxSchema } from './events.ts';
+import type { Machine } from './machine/record.ts';
+import { storedSettingsSchema } from './pool-spec.ts';
+import { removalSchema } from './removal.ts';
 import { placementSchema } from './template.ts';
 import { paceSchema } from './timing.ts';
 
 const time = z.number();
 
-export const conditionSchema = z.object({ type: z.string(), reason: z.string(), message: z.string() });
-export type Condition = z.infer<typeof conditionSchema>;
-
 export const revisionSchema = z.object({
   number: z.int(),
-  /** The first revision that made the same machines. Going back to a template adopts what is left of them. */
+  /** The number of the first revision that had this template. Machines of the same lineage need no replacing. */
   lineage: z.int(),
   blueprint: z.string(),
+  /** Whether every name in the template has been turned into an id. */
   isResolved: z.boolean(),
-  /** A pinned id that the cloud has since refused. */
+  /** The key of a pinned id that the cloud has since refused. */
   stalePin: z.string().optional(),
   fallbackSizes: z.array(z.string()),
   cause: z.string(),
@@ -25,12 +26,24 @@ export const revisionSchema = z.object({
 });
 export type Revision = z.infer<typeof revisionSchema>;
 
-/** Machines that a plan has allotted. Their records follow from this alone, so anyone can write them. */
+/** How far the current revision has proved itself. It changes only a few times in a rollout. */
+const rolloutSchema = z.discriminatedUnion('state', [
+  /** `lastGood` is the latest revision whose machines took pods. It stays here even if `history` drops it. */
+  z.object({ state: z.literal('unproven'), lastGood: revisionSchema.optional() }),
+  z.object({ state: z.literal('proven') }),
+]);
+
+/** Machines that a plan has allotted ordinals to. Their records follow from this alone, so any reconcile can write them. */
 const additionSchema = z.object({
   firstOrdinal: z.int(),
-  groups: z.array(z.object({ placement: placementSchema, count: z.int() })),
-  revision: revisionSchema.pick({ number: true, lineage: true, blueprint: true }),
-  strikes: z.int(),
+  groups: z.array(
+    z.object({
+      revision: revisionSchema.pick({ number: true, lineage: true, blueprint: true }),
+      placement: placementSchema,
+      count: z.int(),
+    }),
+  ),
+  failedRounds: z.int(),
   at: time,
 });
 export type Addition = z.infer<typeof additionSchema>;
@@ -38,31 +51,35 @@ export type Addition = z.infer<typeof additionSchema>;
 const removalOrderSchema = z.object({ ordinals: z.array(z.int()), removal: removalSchema });
 export type RemovalOrder = z.infer<typeof removalOrderSchema>;
 
+/** Every step reads this record, and a write to it makes any plan in progress start again. Keep it small, and write seldom. */
 export const poolSchema = z.object({
   id: z.string(),
   createdAt: time,
   /** Counts changes to the spec. */
   generation: z.int(),
-  settings: poolSettingsSchema,
+  settings: storedSettingsSchema,
   revision: revisionSchema,
   /** Earlier revisions, newest first. */
   history: z.array(revisionSchema),
+  rollout: rolloutSchema,
 
   nextOrdinal: z.int(),
-  /** The table in which `nextOrdinal` was last used. */
+  /** A fingerprint of the table in which `nextOrdinal` was last used. A restored table has another. */
   table: z.string(),
-  /** `nextOrdinal` as the pool's last restore from a backup found it. */
+  /** The value of `nextOrdinal` in the backup that the pool was last restored from. */
   restoredAtOrdinal: z.int().optional(),
-  /** Decided, and perhaps not yet written to the machines. */
+
+  /** Removals that a person or the cloud has asked for, and that the disruption policy has not admitted yet. */
+  requests: z.array(removalOrderSchema),
+  /** What the last plan decided. It stays here until it has been written to the machines' records. */
   addition: additionSchema.optional(),
   removals: z.array(removalOrderSchema),
 
   pace: paceSchema,
-  /** How many machines the pool had, and how many had a step to take, at its last plan. */
-  census: z.object({ machines: z.int(), inFlight: z.int() }),
-  /** Conditions that only a look at the outside world can tell. */
-  notices: z.array(conditionSchema),
-  /** The ordinals of machines that the last sweep had to read by id, and had no calls left for. */
+  /** How many machines the pool had at its last plan, and how many of them had a step to take. */
+  machineCounts: z.object({ total: z.int(), inFlight: z.int() }),
+  observed: z.array(observedConditionSchema),
+  /** The ordinals of machines whose VMs the last sweep had to read by id, and had no call budget left for. */
   unread: z.array(z.int()).optional(),
 
   pausedAt: time.optional(),
@@ -70,17 +87,35 @@ export const poolSchema = z.object({
   deletion: z.object({ force: z.boolean(), keepVms: z.boolean() }).optional(),
   /** Set on a tombstone. */
   deletedAt: time.optional(),
+  outbox: outboxSchema,
 });
 export type Pool = z.infer<typeof poolSchema>;
 
 const MAX_HISTORY = 10;
+
+export function newPool(parts: Pick<Pool, 'id' | 'settings' | 'revision' | 'table' | 'createdAt'>): Pool {
+  return {
+    ...parts,
+    generation: 0,
+    history: [],
+    rollout: { state: 'unproven' },
+    nextOrdinal: 1,
+    requests: [],
+    removals: [],
+    pace: {},
+    machineCounts: { total: 0, inFlight: 0 },
+    observed: [],
+    pausedMs: 0,
+    outbox: emptyOutbox(parts.id),
+  };
+}
 
 /** A clock that stands still while the pool is paused. */
 export function poolClock({ pausedAt, pausedMs }: Pool, now: number): number {
   return (pausedAt ?? now) - pausedMs;
 }
 
-/** Its record comes from a backup, so it may have got further than that says. */
+/** The machine's record comes from a backup, so its VM may have got further than the record says. */
 export function predatesRestore({ restoredAtOrdinal = 0 }: Pool, { ordinal }: Machine): boolean {
   return ordinal < restoredAtOrdinal;
 }
@@ -96,60 +131,52 @@ export function withSettings(pool: Pool, settings: Pool['settings'], now: number
 }
 
 export function withRevision(pool: Pool, revision: Revision): Pool {
-  const isNew = revision.number !== pool.revision.number;
-  return { ...pool, revision, history: isNew ? [pool.revision, ...pool.history].slice(0, MAX_HISTORY) : pool.history };
+  if (revision.number === pool.revision.number) return { ...pool, revision };
+  const lastGood = lastGoodRevision(pool);
+  return {
+    ...pool,
+    revision,
+    history: [pool.revision, ...pool.history].slice(0, MAX_HISTORY),
+    rollout: revision.lineage === lastGood?.lineage ? { state: 'proven' } : { state: 'unproven', lastGood },
+  };
 }
 
-export function withRemovalOrder(pool: Pool, ordinal: number, removal: Removal): Pool {
-  const order = { ordinals: [ordinal], removal };
-  const isKnown = pool.removals.some((known) => changedFields(known, order).length === 0);
-  return isKnown ? pool : { ...pool, removals: [...pool.removals, order] };
+/** Undefined until one of the pool's machines has taken pods. */
+export function lastGoodRevision({ rollout, revision }: Pool): Revision | undefined {
+  return rollout.state === 'proven' ? revision : rollout.lastGood;
 }
 
-/** Sets a notice, or clears it. */
-export function withNotice(pool: Pool, type: string, notice: Omit<Condition, 'type'> | undefined): Pool {
-  const known = pool.notices.find((candidate) => candidate.type === type);
-  if (known?.reason === notice?.reason && known?.message === notice?.message) return pool;
-  const others = pool.notices.filter((candidate) => candidate !== known);
-  return { ...pool, notices: notice ? [...others, { type, ...notice }] : others };
+/** Every revision that the pool can still go back to, newest first, beginning with the current one. */
+export function keptRevisions(pool: Pool): Revision[] {
+  const recent = [pool.revision, ...pool.history];
+  const lastGood = lastGoodRevision(pool);
+  return !lastGood || recent.some(({ number }) => number === lastGood.number) ? recent : [...recent, lastGood];
 }
 
-export function machinesOf(poolId: string, addition: Addition): Machine[] {
-  const { firstOrdinal, groups, revision, strikes, at } = addition;
-  // Interleaved, so that the zones fill evenly while a large pool waits for its call budget.
-  const placements = groups
-    .flatMap(({ placement, count }) => Array.from({ length: count }, (_, turn) => ({ placement, turn })))
-    .sort((a, b) => a.turn - b.turn);
-
-  return placements.map(({ placement }, index) => ({
-    name: machineName(poolId, firstOrdinal + index),
-    ordinal: firstOrdinal + index,
-    revision: revision.number,
-    lineage: revision.lineage,
-    blueprint: revision.blueprint,
-    placement,
-    strikes,
-    run: 1,
-    entry: 'create',
-    timeline: [['Pending', at]],
-    spentMs: 0,
-    needsAddress: false,
-    attempt: 0,
-    handle: {},
-    addresses: [],
-    createdAt: at,
-  }));
+export function observedCondition(pool: Pool, type: ObservedCondition['type']): ObservedCondition | undefined {
+  return pool.observed.find((condition) => condition.type === type);
 }
 
-/** The machines as they will be once all that the pool has decided is written to them. */
-export function withDecisions(pool: Pool, machines: readonly Machine[]): Machine[] {
-  const allotted = pool.addition ? machinesOf(pool.id, pool.addition) : [];
-  const byOrdinal = new Map([...allotted, ...machines].map((machine) => [machine.ordinal, machine]));
-  for (const { ordinals, removal } of pool.removals) {
-    for (const ordinal of ordinals) {
-      const machine = byOrdinal.get(ordinal);
-      if (machine) byOrdinal.set(ordinal, withRemoval(machine, removal));
-    }
-  }
-  return [...byOrdinal.values()];
+/** Sets the condition of that type, or clears it. */
+export function withObserved(pool: Pool, type: ObservedCondition['type'], next: ObservedCondition | undefined): Pool {
+  const known = observedCondition(pool, type);
+  if (isEqual(known, next)) return pool;
+  const others = pool.observed.filter((condition) => condition !== known);
+  return { ...pool, observed: next ? [...others, next] : others };
+}
+
+export type FaultConditionType = Extract<ObservedCondition, { data: { fault: Fault } }>['type'];
+
+export function observedFault(pool: Pool, type: FaultConditionType): Fault | undefined {
+  const data = observedCondition(pool, type)?.data;
+  return data && 'fault' in data ? data.fault : undefined;
+}
+
+export function withObservedFault(pool: Pool, type: FaultConditionType, fault: Fault | undefined): Pool {
+  return withObserved(pool, type, fault && { type, data: { fault } });
+}
+
+/** Whether the last sweep could not read the cloud or the cluster. */
+export function isUnreachable({ observed }: Pool): boolean {
+  return observed.some(({ type }) => type === 'CloudUnreachable' || type === 'ClusterUnreachable');
 }

@@ -37,6 +37,11 @@ export const zoneSchema = z.union(
 );
 export type Zone = z.infer<typeof zoneSchema>;
 
+// A stored template or zone was valid when it was applied. It is not judged again, since the rules for input may have
+// become stricter, and its machines must still be deletable.
+export const storedTemplateSchema = z.custom<Template>((value) => hasText(value, 'provider'));
+export const storedZoneSchema = z.custom<Zone>((value) => typeof value === 'string' || hasText(value, 'name'));
+
 /** Where a machine goes. No zone is the template's own, and no size is the template's first choice. */
 export const placementSchema = z.object({ zone: z.string().optional(), size: z.string().optional() });
 export type Placement = z.infer<typeof placementSchema>;
@@ -100,4 +105,8 @@ function isSameButWider(
 ): boolean {
   const isWider = narrow && wide ? containsRange(wide, narrow) : narrow === wide;
   return isWider && changedFields(before, after).length === 0;
+}
+
+function hasText(value: unknown, field: string): boolean {
+  return typeof value === 'object' && value !== null && typeof Reflect.get(value, field) === 'string';
 }

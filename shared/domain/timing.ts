@@ -1,6 +1,8 @@
+import { clamp } from 'es-toolkit';
 import * as z from 'zod';
 import { MINUTE, SECOND } from './duration.ts';
-import type { Machine } from './machine.ts';
+import type { Machine } from './machine/record.ts';
+import { bootTimesOf, registeredNodeOf, serviceOf } from './machine/state.ts';
 
 const spanSchema = z.object({ earlyMs: z.number(), lateMs: z.number() });
 type Span = z.infer<typeof spanSchema>;
@@ -52,9 +54,14 @@ export function learnPace(known: Pace, machines: readonly Machine[]): Pace {
     return updatedSpan(span, durations.slice(0, SAMPLE_SIZE));
   };
   return {
-    boot: learn(known.boot, (machine) => [machine.acceptedAt, machine.provisionedAt]),
-    register: learn(known.register, (machine) => [machine.initializedAt, machine.node?.seenAt]),
-    delete: learn(known.delete, (machine) => [machine.runningAt && machine.deleteSentAt, machine.vmGoneAt]),
+    boot: learn(known.boot, (machine) => [bootTimesOf(machine).acceptedAt, bootTimesOf(machine).provisionedAt]),
+    register: learn(known.register, (machine) => [
+      bootTimesOf(machine).initializedAt,
+      registeredNodeOf(machine)?.seenAt,
+    ]),
+    delete: learn(known.delete, (machine) =>
+      machine.vm.state === 'gone' && serviceOf(machine) ? [machine.vm.deleteSentAt, machine.vm.goneAt] : [],
+    ),
   };
 }
 
@@ -71,8 +78,4 @@ function updatedSpan(known: Span | undefined, durationsMs: number[]): Span | und
 
 function stragglerSeconds(overdueSeconds: number): number {
   return clamp(overdueSeconds / 8, 0, SLOWEST_SECONDS);
-}
-
-function clamp(value: number, min: number, max: number): number {
-  return Math.min(max, Math.max(min, value));
 }

@@ -30,3 +30,15 @@ export interface RateLimit {
   readonly perSecond: number;
   readonly burst: number;
 }
+
+/** Names something that a cloud has listed. `machine` is the VM name that its marks or its own name give. */
+export const resourceRefSchema = z.object({ kind: z.string(), id: z.string(), machine: z.string() });
+export type ResourceRef = z.infer<typeof resourceRefSchema>;
+
+export function describeResource({ kind, id, machine }: ResourceRef): string {
+  return `${kind} ${id} (${machine})`;
+}
+
+export function refOf({ kind, id, machine }: ResourceRef): ResourceRef {
+  return { kind, id, machine };
+}

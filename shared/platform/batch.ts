@@ -1,7 +1,7 @@
 import { BatchProcessor, EventType, processPartialResponse } from '@aws-lambda-powertools/batch';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import type * as z from 'zod';
-import { parseVersioned } from '../domain/lifecycle.ts';
+import { parseVersioned } from '../domain/messages.ts';
 import { type Handler, lambda } from './lambda.ts';
 import type { Platform } from './platform.ts';
 

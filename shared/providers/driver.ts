@@ -29,10 +29,26 @@ export interface Provider<T extends CloudTypes = CloudTypes> {
   connect(credentials: T['credentials'], connection: Connection): Driver<T>;
 
   /**
+   * Every resource that the machine has or will have, in the order in which they are made. Orphan collection spares
+   * these, so a resource that the handle names must be here.
+   */
+  resourcesOf(machine: MachineScope<T>): DeclaredResource[];
+
+  /**
    * The part of a provider id that identifies the VM, in any spelling that the cloud's controller manager writes;
    * undefined for another cloud's. The driver itself gives the controller's usual spelling, since Nodes receive it.
    */
   normalizeProviderId(providerId: string): string | undefined;
+}
+
+export interface DeclaredResource {
+  /** Tells it from the machine's other resources, such as `root volume`. */
+  readonly role: string;
+  /** As `list` calls it. */
+  readonly kind: string;
+  /** As `list` gives it. A driver that addresses the resource by name can leave it out. */
+  readonly id?: string | undefined;
+  readonly exists: boolean;
 }
 
 export interface Traits {
@@ -73,6 +89,7 @@ export interface PoolScope<T extends CloudTypes = CloudTypes> {
 }
 
 export interface MachineScope<T extends CloudTypes = CloudTypes> extends PoolScope<T> {
+  /** The VM's name, which its marks carry too. */
   readonly name: string;
   readonly handle: T['handle'];
   /** The address claimed for this machine, where there is a reservation or a range. */
@@ -99,7 +116,7 @@ export type VmReading<T extends CloudTypes = CloudTypes> = VmState & VmFacts & {
 export interface CloudResource {
   readonly kind: string;
   readonly id: string;
-  /** The name of the machine that it was made for, going by its own name or marks. */
+  /** The name of the VM that it is or was made for, going by its marks or else its own name. */
   readonly machine: string;
   /** Whether it carries this installation's and this pool's marks, rather than just a name that fits. */
   readonly marked: boolean;

@@ -1,6 +1,7 @@
-import { omit } from 'es-toolkit';
+import { mapValues, omit } from 'es-toolkit';
+import type * as z from 'zod';
 import { cloudFieldsOf, type Design, expandZone, type Fallback, type Placement, sizeName } from '../domain/template.ts';
-import type { Traits } from './driver.ts';
+import type { Provider, Traits } from './driver.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -17,6 +18,15 @@ export function variantFields(traits: Traits, { template, zones = [] }: Design, 
   // A fallback is a whole size, so nothing of the first choice may linger in it.
   if (fallback) fields = { ...omit(fields, traits.sizeFields), ...fallbackFields(traits, fallback) };
   return fields;
+}
+
+/**
+ * Parses fields that were accepted when their template was applied. If the rules have become stricter since, a field that
+ * they now refuse is taken as it is, so that its machines can still be read and deleted.
+ */
+export function parseStoredFields({ templateSchema }: Provider, fields: Fields): object {
+  const parseAlone = (schema: z.ZodType, name: string): unknown => schema.safeParse(fields[name]).data ?? fields[name];
+  return templateSchema.safeParse(fields).data ?? mapValues(templateSchema.shape, parseAlone);
 }
 
 export function fallbackFields({ sizeFields }: Traits, fallback: Fallback): Fields {

@@ -1,5 +1,6 @@
 import type { Blueprint } from '../domain/blueprint.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Machine } from '../domain/machine/record.ts';
+import { membershipOf, vmOf } from '../domain/machine/state.ts';
 import { type ClusterNode, MACHINE_LABEL, NO_NODE_SETTINGS, UNINITIALIZED_TAINT } from '../domain/node.ts';
 import type { Pool } from '../domain/pool.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
@@ -24,9 +25,9 @@ export async function claimNode(
   const identity = {
     pool: pool.settings.name,
     machine: machine.name,
-    providerId: isLeftToController ? undefined : machine.providerId,
+    providerId: isLeftToController ? undefined : vmOf(machine)?.providerId,
   };
   // A kubelet registers with what it was first given, however often. On a claimed node the same key is someone else's.
-  const registeredWith = node.labels[MACHINE_LABEL] ? undefined : machine.registersWith;
+  const registeredWith = node.labels[MACHINE_LABEL] ? undefined : membershipOf(machine)?.registersWith;
   return cluster.configureNode(node, identity, pool.settings.node ?? NO_NODE_SETTINGS, registeredWith);
 }

@@ -1,12 +1,13 @@
 import type { Blueprint } from '../domain/blueprint.ts';
 import { SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Machine } from '../domain/machine/record.ts';
+import { claimOf, vmOf } from '../domain/machine/state.ts';
 import { parseMachineName } from '../domain/names.ts';
 import { type Design, type Placement, placementKey, placementsOf } from '../domain/template.ts';
 import type { Driver, MachineScope, Operation, PoolScope, Provider } from '../providers/driver.ts';
 import { loadProvider } from '../providers/registry.ts';
-import { variantFields } from '../providers/variants.ts';
+import { parseStoredFields, variantFields } from '../providers/variants.ts';
 import type { Draw } from '../store/budgets.ts';
 import { fingerprint } from '../store/ids.ts';
 import type { Store } from '../store/store.ts';
@@ -46,7 +47,7 @@ export class Cloud {
   }
 
   templateFor(design: Design, placement: Placement): object {
-    return this.provider.templateSchema.parse(variantFields(this.provider.traits, design, placement));
+    return parseStoredFields(this.provider, variantFields(this.provider.traits, design, placement));
   }
 
   async poolScope(
@@ -63,13 +64,13 @@ export class Cloud {
   }
 
   async machineScope(blueprint: Blueprint, machine: Machine): Promise<MachineScope> {
-    const { name, placement, handle, claim, attempt, madeAt = 0 } = machine;
+    const { handle = {}, refusals = 0, madeAt = 0 } = vmOf(machine) ?? {};
     return {
-      ...(await this.poolScope(parseMachineName(name).poolId, blueprint, placement)),
-      name,
+      ...(await this.poolScope(parseMachineName(machine.name).poolId, blueprint, machine.placement)),
+      name: machine.vmName,
       handle: this.provider.handleSchema.parse(handle),
-      address: claim?.address,
-      attempt,
+      address: claimOf(machine)?.address,
+      attempt: refusals,
       mayBeHidden: Date.now() < madeAt + this.provider.traits.visibilityLagSeconds * SECOND,
     };
   }

@@ -1,5 +1,6 @@
 import { SECOND } from '../domain/duration.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Machine } from '../domain/machine/record.ts';
+import { registeredNodeOf, vmOf } from '../domain/machine/state.ts';
 import { type ClusterNode, MACHINE_LABEL } from '../domain/node.ts';
 
 export type VmKey = (providerId: string | undefined) => string | undefined;
@@ -14,12 +15,12 @@ export function nodeKey({ providerId, name }: ClusterNode, vmKey: VmKey): string
 
 /** Every key that the machine's node could have. */
 export function machineKeys(machine: Machine, vmKey: VmKey): string[] {
-  return [vmKey(machine.providerId) ?? [], hostNamesOf(machine).map(hostKey)].flat();
+  return [vmKey(vmOf(machine)?.providerId) ?? [], hostNamesOf(machine).map(hostKey)].flat();
 }
 
-export function hostNamesOf({ name, addresses }: Machine): string[] {
-  const given = addresses.filter(({ type }) => type === 'Hostname' || type === 'InternalDNS');
-  return [...new Set([name, ...given.map(({ address }) => address.toLowerCase())])];
+export function hostNamesOf(machine: Machine): string[] {
+  const given = vmOf(machine)?.addresses.filter(({ type }) => type === 'Hostname' || type === 'InternalDNS') ?? [];
+  return [...new Set([machine.vmName, ...given.map(({ address }) => address.toLowerCase())])];
 }
 
 export function isNodeOf(machine: Machine, node: ClusterNode, vmKey: VmKey): boolean {
@@ -28,17 +29,17 @@ export function isNodeOf(machine: Machine, node: ClusterNode, vmKey: VmKey): boo
 
 /** Completes the sentence "The Node …"; undefined if it is the machine's. */
 export function whyNotNodeOf(machine: Machine, node: ClusterNode, vmKey: VmKey): string | undefined {
-  if (node.uid === machine.node?.uid) return undefined;
+  if (node.uid === registeredNodeOf(machine)?.uid) return undefined;
   const owner = node.labels[MACHINE_LABEL] ?? machine.name;
   if (owner !== machine.name) return `belongs to machine ${owner}`;
 
   // Some clouds name a VM only when they have finished it, and its node may join before that.
-  const [ownVm, nodeVm] = [vmKey(machine.providerId), vmKey(node.providerId)];
+  const [ownVm, nodeVm] = [vmKey(vmOf(machine)?.providerId), vmKey(node.providerId)];
   if (ownVm && nodeVm) return ownVm === nodeVm ? undefined : `is another VM's (${node.providerId})`;
 
   if (!hostNamesOf(machine).map(hostKey).includes(hostKey(node.name))) return 'has another name';
   // Names made from addresses come round again, so a Node older than the VM is some earlier VM's.
-  return node.createdAt >= (machine.sentAt ?? Infinity) - CLOCK_SKEW_MS ? undefined : 'is older than the VM';
+  return node.createdAt >= (vmOf(machine)?.sentAt ?? Infinity) - CLOCK_SKEW_MS ? undefined : 'is older than the VM';
 }
 
 export function hostKey(name: string): string {

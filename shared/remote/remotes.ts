@@ -8,8 +8,9 @@ import { Memory } from '../http/memory.ts';
 import { type Transport, withDeadline } from '../http/transport.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
 import type { SecretKind } from '../platform/secrets.ts';
-import type { Services } from '../platform/services.ts';
 import { loadProvider } from '../providers/registry.ts';
+import { parseStoredFields } from '../providers/variants.ts';
+import type { Services } from '../services/services.ts';
 import { fingerprint } from '../store/ids.ts';
 import { Cloud } from './cloud.ts';
 
@@ -29,12 +30,12 @@ export class StoredTextError extends RemoteError {
   }
 }
 
-/** A function's services, with one invocation's way to the outside. */
-export interface Workbench extends Services {
+/** What one invocation of `api` or `reconcile` works with. */
+export interface InvocationContext extends Services {
   readonly remotes: Remotes;
 }
 
-/** One invocation's way to clouds and clusters: with stored credentials, within its deadline, keeping its secrets. */
+/** Opens clouds and clusters with stored credentials, for one invocation. It enforces the deadline, and learns what to redact. */
 export class Remotes {
   readonly redactor = new Redactor();
   readonly #deadlineAt: number;
@@ -48,7 +49,7 @@ export class Remotes {
   async cloud({ credentials: name, template }: Pick<Blueprint, 'credentials' | 'template'>): Promise<Cloud> {
     const provider = await loadProvider(template.provider);
     const { credentials, memory } = await this.#open('credentials', name, template, (text) =>
-      provider.parseCredentials(text, provider.templateSchema.parse(cloudFieldsOf(template))),
+      provider.parseCredentials(text, parseStoredFields(provider, cloudFieldsOf(template))),
     );
     const { platform, store } = this.#services;
     const counted: Transport = (request) => {

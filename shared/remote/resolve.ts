@@ -1,12 +1,10 @@
 import type * as z from 'zod';
-import type { Blueprint } from '../domain/blueprint.ts';
+import type { Draft } from '../domain/blueprint.ts';
 import { type Fault, RemoteError, TemplateError } from '../domain/errors.ts';
-import { type Pool, withNotice } from '../domain/pool.ts';
+import { observedFault, type Pool, withObservedFault } from '../domain/pool.ts';
 import { addressRangeOf, type Placement, placementKey, placementsOf, sizeName } from '../domain/template.ts';
 import { fingerprint } from '../store/ids.ts';
 import { type Remotes, StoredTextError } from './remotes.ts';
-
-export type Draft = Omit<Blueprint, 'id'>;
 
 export type Resolution =
   | { readonly outcome: 'resolved'; readonly draft: Draft }
@@ -59,14 +57,9 @@ export async function resolveDraft(
 export function withResolution(pool: Pool, blueprint: string, resolution: Resolution): Pool {
   const fault = resolution.outcome === 'resolved' ? undefined : resolution.fault;
   const revision = { ...pool.revision, blueprint, isResolved: !fault, stalePin: undefined };
-  const isKnown =
-    fault && pool.notices.some(({ type, reason }) => type === 'TemplateUnresolved' && reason === fault.kind);
+  const isKnown = fault && observedFault(pool, 'TemplateUnresolved')?.kind === fault.kind;
   if (isKnown && blueprint === pool.revision.blueprint) return pool;
-  return withNotice(
-    { ...pool, revision },
-    'TemplateUnresolved',
-    fault && { reason: fault.kind, message: fault.message },
-  );
+  return withObservedFault({ ...pool, revision }, 'TemplateUnresolved', fault);
 }
 
 function describe({ zone, size }: Placement): string {

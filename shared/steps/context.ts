@@ -1,23 +1,26 @@
 import type { Blueprint } from '../domain/blueprint.ts';
 import type { Fault } from '../domain/errors.ts';
-import type { Payload } from '../domain/lifecycle.ts';
-import { type Machine, nextFor } from '../domain/machine.ts';
+import { recordTimeSpent, setProgress } from '../domain/machine/execution.ts';
+import type { Machine, Transition } from '../domain/machine/record.ts';
+import { markFailed } from '../domain/machine/service.ts';
+import { membershipOf, vmOf } from '../domain/machine/state.ts';
+import type { VmReport } from '../domain/machine/vm.ts';
+import type { Payload } from '../domain/messages.ts';
 import type { Pool } from '../domain/pool.ts';
+import { nextFor } from '../domain/steps.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
-import type { Services } from '../platform/services.ts';
 import type { MachineScope, Move } from '../providers/driver.ts';
 import { type Cloud, vmKeysOf } from '../remote/cloud.ts';
 import type { VmKey } from '../remote/node-matching.ts';
 import type { Remotes } from '../remote/remotes.ts';
+import type { Services } from '../services/services.ts';
 import type { Draw } from '../store/budgets.ts';
 import type { Stored } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { isOwner, OvertakenError, SupersededError } from './ownership.ts';
 import { reading } from './result.ts';
 
-type Change = Partial<Machine> | ((machine: Machine) => Partial<Machine> | undefined);
-
-/** What a step works with: its machine as last read or written, and the ways to everything else. */
+/** What a step works with: its machine as last read or written, its pool, the store, the cloud and the cluster. */
 export class StepContext {
   readonly services: Services;
   readonly store: Store;
@@ -38,25 +41,30 @@ export class StepContext {
     this.machine = parts.machine;
   }
 
-  /** Writes to the machine, as long as this execution owns it and it is at this step. No change is no write. */
-  async save(change: Change): Promise<void> {
+  /** Applies a transition to the machine, provided that this execution still owns it and it is still at this step. */
+  async commit(transition: Transition): Promise<void> {
     const step = nextFor(this.machine);
-    await this.saveAsAnyRun((machine) => {
+    await this.commitAsAnyRun((machine) => {
       if (!isOwner(this.payload, machine)) throw new SupersededError();
       if (nextFor(machine) !== step) throw new OvertakenError();
-      return typeof change === 'function' ? change(machine) : change;
+      return transition(machine);
     });
   }
 
-  /** For the result of a create, which must be written down whoever owns the machine by now. */
-  async saveAsAnyRun(change: (machine: Machine) => Partial<Machine> | undefined): Promise<void> {
-    const saved = await this.store.machines.modify(this.machine, (machine) => {
-      const changed = { ...machine, ...change(machine) };
-      if (JSON.stringify(changed) === JSON.stringify(machine)) return machine;
-      return { ...changed, spentMs: Math.max(changed.spentMs, this.payload.spentMs) };
+  /** For the result of a create, which must be stored whoever owns the machine by now. */
+  async commitAsAnyRun(transition: Transition): Promise<void> {
+    const saved = await this.store.machines.apply(this.machine, (machine) => {
+      const changed = transition(machine);
+      // Most polls learn nothing new, and those should cost no write.
+      const isSame = JSON.stringify(changed) === JSON.stringify(machine);
+      return isSame ? machine : recordTimeSpent(changed, this.payload.spentMs);
     });
     if (!saved) throw new SupersededError();
     this.machine = saved;
+  }
+
+  showProgress(progress: string): Promise<void> {
+    return this.commit((machine) => setProgress(machine, progress));
   }
 
   async refresh(): Promise<void> {
@@ -67,11 +75,8 @@ export class StepContext {
 
   /** Gives the machine up. Its pool decides what becomes of it. */
   fail(fault: Fault): Promise<void> {
-    const failure = { ...this.remotes.faultOf(fault), at: Date.now(), run: this.payload.run };
     this.services.platform.telemetry.metric('Errors', 1, { Kind: fault.kind });
-    return this.save((machine) =>
-      machine.runningAt || machine.failure ? undefined : { failure, progress: undefined },
-    );
+    return this.commit((machine) => markFailed(machine, this.remotes.faultOf(fault), Date.now()));
   }
 
   blueprint(): Promise<Blueprint> {
@@ -82,7 +87,7 @@ export class StepContext {
   async cloud(): Promise<Cloud> {
     const blueprint = await this.blueprint();
     const cloud = await reading('cloud', this.remotes.cloud(blueprint));
-    await reading('cloud', cloud.confirmAccount(this.machine.account ?? blueprint.account));
+    await reading('cloud', cloud.confirmAccount(vmOf(this.machine)?.account ?? blueprint.account));
     return cloud;
   }
 
@@ -98,20 +103,27 @@ export class StepContext {
   /** Works with the cluster that the machine was made for. No failure there is the machine's fault. */
   inCluster<Value>(work: (cluster: Cluster, identity: string) => Promise<Value>): Promise<Value> {
     const connectAndWork = async (): Promise<Value> => {
-      const { cluster, identity } = await this.remotes.cluster(this.pool.settings.cluster ?? '', this.machine.cluster);
+      const { cluster, identity } = await this.remotes.cluster(
+        this.pool.settings.cluster ?? '',
+        membershipOf(this.machine)?.cluster,
+      );
       return work(cluster, identity);
     };
     return reading('cluster', connectAndWork());
   }
 
-  /** What a driver has learnt, as a change to the record. */
-  learnt({ handle, providerId, addresses, zone, waitingFor }: Omit<Move, 'done'>, machine: Machine): Partial<Machine> {
+  /** A driver's answer in the form that transitions take. */
+  reportOf({ provider }: Cloud, scope: MachineScope, move: Move): VmReport {
+    const { handle, providerId, addresses, zone, waitingFor, done } = move;
+    const resources = provider.resourcesOf({ ...scope, handle }).filter(({ exists }) => exists);
     return {
       handle: { ...handle },
-      providerId: providerId ?? machine.providerId,
-      addresses: addresses?.length ? addresses : machine.addresses,
-      zone: zone ?? machine.zone,
+      resources: resources.map(({ role, kind, id }) => ({ role, kind, id })),
+      providerId,
+      addresses,
+      zone,
       progress: waitingFor && this.remotes.redactor.redact(waitingFor),
+      done,
     };
   }
 }

@@ -1,5 +1,7 @@
 import { durationMs, MINUTE, SECOND } from '../domain/duration.ts';
-import { isBeingMade, phaseOf } from '../domain/machine.ts';
+import { recordTimeSpent, spentMsOf } from '../domain/machine/execution.ts';
+import { isProvisioning } from '../domain/machine/state.ts';
+import { phaseOf } from '../domain/steps.ts';
 import type { StepContext } from './context.ts';
 import type { StepResult } from './result.ts';
 
@@ -15,8 +17,8 @@ export async function applyCreationTimeout(
   result: StepResult,
 ): Promise<StepResult & { spentMs: number }> {
   const { machine, payload, pool } = context;
-  const before = Math.max(machine.spentMs, payload.spentMs);
-  if (!isBeingMade(machine) || result.isQueued) return { ...result, spentMs: before };
+  const before = Math.max(spentMsOf(machine), payload.spentMs);
+  if (!isProvisioning(machine) || result.isQueued) return { ...result, spentMs: before };
 
   const { creation } = pool.settings.timeouts;
   const spentMs = before + Date.now() - context.startedAt;
@@ -28,7 +30,7 @@ export async function applyCreationTimeout(
     return { waitSeconds: 0, status: message, spentMs };
   }
 
-  if (spentMs - machine.spentMs > MAX_UNSAVED_MS) await context.save({ spentMs });
+  if (spentMs - spentMsOf(machine) > MAX_UNSAVED_MS) await context.commit((it) => recordTimeSpent(it, spentMs));
   const waitSeconds = Math.min(result.waitSeconds, Math.max(0, Math.ceil(remainingMs / SECOND)));
   return { ...result, waitSeconds, spentMs: spentMs + waitSeconds * SECOND };
 }

@@ -1,17 +1,18 @@
 import { MINUTE } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
+import { registeredNodeOf, vmOf } from '../domain/machine/state.ts';
 import type { ClusterNode } from '../domain/node.ts';
 import { predatesRestore } from '../domain/pool.ts';
 import type { Obstacle } from '../domain/usability.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
 import { hostNamesOf, isNodeOf, machineKeys, nodeKey, whyNotNodeOf } from '../remote/node-matching.ts';
+import { readCachedList } from './cached-lists.ts';
 import type { StepContext } from './context.ts';
-import { consultSurvey } from './surveys.ts';
 
-/** Keeps a survey within one item in a cluster that is full of other people's nodes. */
-const MAX_SURVEYED_NODES = 3000;
+/** Keeps the cached list within one item in a cluster that is full of other people's nodes. */
+const MAX_CACHED_NODES = 3000;
 /** The list is short, and the wait for it is the last thing between a machine and Running. */
-const SURVEY = { topic: 'nodes', maxAgeMs: 900 };
+const NODE_LIST = { topic: 'nodes', maxAgeMs: 900 };
 
 /** The machine's node. `none` rests on a list that began at `since` or later; `unknown` means there is none such yet. */
 export async function findNode(
@@ -25,30 +26,31 @@ export async function findNode(
     const node = await cluster.getNode(name);
     return node && isNodeOf(machine, node, vmKey) ? node : undefined;
   };
-  if (machine.node) return (await ownNode(machine.node.name)) ?? 'none';
+  const registered = registeredNodeOf(machine);
+  if (registered) return (await ownNode(registered.name)) ?? 'none';
   // Its node may have been claimed since the backup.
   const claimed = predatesRestore(pool, machine) ? await cluster.listNodes({ pool: pool.settings.name }) : [];
   const forgotten = claimed.find((node) => isNodeOf(machine, node, vmKey));
   if (forgotten) return forgotten;
   // A machine that the cloud has not yet given an id can only ask by name.
-  const namesake = machine.providerId ? undefined : await ownNode(machine.name);
+  const namesake = vmOf(machine)?.providerId ? undefined : await ownNode(machine.vmName);
   if (namesake) return namesake;
 
   // The API cannot select by provider id, so the nodes that no machine has claimed are listed.
-  const survey = await consultSurvey(context, SURVEY, async () =>
+  const list = await readCachedList(context, NODE_LIST, async () =>
     (await cluster.listNodes('unclaimed'))
       .filter(({ createdAt }) => createdAt >= pool.createdAt - MINUTE)
       .sort((a, b) => b.createdAt - a.createdAt)
       .map((node) => [nodeKey(node, vmKey), node.name] as const)
-      .slice(0, MAX_SURVEYED_NODES),
+      .slice(0, MAX_CACHED_NODES),
   );
-  if (survey?.fault) throw new RemoteError(survey.fault.kind, survey.fault.message);
+  if (list?.fault) throw new RemoteError(list.fault.kind, list.fault.message);
 
-  for (const name of machineKeys(machine, vmKey).flatMap((key) => survey?.groups[key] ?? [])) {
+  for (const name of machineKeys(machine, vmKey).flatMap((key) => list?.groups[key] ?? [])) {
     const node = await ownNode(name);
     if (node) return node;
   }
-  return survey && survey.at >= since ? 'none' : 'unknown';
+  return list && list.at >= since ? 'none' : 'unknown';
 }
 
 /** A Node that has the machine's name and is not its own. The kubelet moves into it, so no other will ever appear. */

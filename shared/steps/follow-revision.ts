@@ -1,3 +1,4 @@
+import { moveToBlueprint } from '../domain/machine/service.ts';
 import { placementKey } from '../domain/template.ts';
 import type { StepContext } from './context.ts';
 
@@ -15,5 +16,5 @@ export async function followRevision(context: StepContext): Promise<void> {
   const isSamePlace =
     after.account === before.account && after.variants[key]?.network === before.variants[key]?.network;
   if (!after.variants[key] || !isSamePlace) return;
-  await context.save(({ intent, acceptedAt }) => (intent || acceptedAt ? undefined : { blueprint: newest }));
+  await context.commit((current) => moveToBlueprint(current, newest));
 }

@@ -1,5 +1,5 @@
-import type { Payload } from '../domain/lifecycle.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Machine } from '../domain/machine/record.ts';
+import type { Payload } from '../domain/messages.ts';
 
 /** A later run has taken the machine over while this step was under way. */
 export class SupersededError extends Error {

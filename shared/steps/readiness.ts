@@ -1,13 +1,17 @@
 import { SECOND } from '../domain/duration.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Transition } from '../domain/machine/record.ts';
+import { markRunning } from '../domain/machine/service.ts';
+import { isInService } from '../domain/machine/state.ts';
 import type { StepContext } from './context.ts';
 
-/** The change that records initialization. A plain VM has nothing more to wait for. */
-export function initialized(context: StepContext): Partial<Machine> {
-  return { initializedAt: Date.now(), ...(context.pool.settings.cluster ? {} : running(context)) };
+/** Commits a transition of a machine's VM. A plain VM has no node to wait for, so once initialized it is Running. */
+export function commitVmProgress(context: StepContext, transition: Transition): Promise<void> {
+  return context.pool.settings.cluster ? context.commit(transition) : commitRunning(context, transition);
 }
 
-export function running({ machine, services }: StepContext): Partial<Machine> {
-  services.platform.telemetry.metric('TimeToReady', (Date.now() - machine.createdAt) / SECOND);
-  return { runningAt: Date.now(), progress: undefined, lastError: undefined, backOff: undefined };
+export async function commitRunning(context: StepContext, before: Transition = (machine) => machine): Promise<void> {
+  await context.commit((machine) => markRunning(before(machine), Date.now()));
+  const { machine, services } = context;
+  if (isInService(machine))
+    services.platform.telemetry.metric('TimeToReady', (Date.now() - machine.createdAt) / SECOND);
 }

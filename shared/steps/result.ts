@@ -1,5 +1,5 @@
 import { RemoteError } from '../domain/errors.ts';
-import type { Payload } from '../domain/lifecycle.ts';
+import type { Payload } from '../domain/messages.ts';
 
 /** How a step ended. What comes next is not in here: it follows from the machine's record. */
 export interface StepResult extends Pick<Payload, 'booked' | 'bookedAt' | 'queuedUntil'> {

@@ -1,24 +1,21 @@
 import { SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
-import {
-  FORMAT_VERSION,
-  isStep,
-  machineSummarySchema,
-  type Payload,
-  parseVersioned,
-  payloadSchema,
-  type Step,
-} from '../domain/lifecycle.ts';
-import { isHeldByPause, nextFor, summaryOf } from '../domain/machine.ts';
+import { clearStepErrors, summaryOf } from '../domain/machine/execution.ts';
+import { machineSummarySchema } from '../domain/machine/record.ts';
+import { failureOf } from '../domain/machine/state.ts';
+import { FORMAT_VERSION, type Payload, parseVersioned, payloadSchema } from '../domain/messages.ts';
+import { isStepHeld } from '../domain/planner/holds.ts';
+import { isStep, nextFor, type Step } from '../domain/steps.ts';
 import { deadlineOf, type Handler, lambda } from '../platform/lambda.ts';
 import type { Platform } from '../platform/platform.ts';
-import { createServices, type Services } from '../platform/services.ts';
 import { Remotes } from '../remote/remotes.ts';
+import { createServices, type Services } from '../services/services.ts';
+import { UnreadableRecordError } from '../store/records.ts';
 import { StepContext } from './context.ts';
 import { applyCreationTimeout } from './creation-timeout.ts';
-import { absorb, forgetMishaps } from './mishaps.ts';
 import { isOwner, OvertakenError, SupersededError } from './ownership.ts';
 import { type StepResult, waitSeconds } from './result.ts';
+import { handleStepError } from './step-errors.ts';
 
 export type StepLogic = (context: StepContext) => Promise<StepResult>;
 export type StepHandler = Handler<unknown, Payload>;
@@ -26,7 +23,7 @@ export type StepHandler = Handler<unknown, Payload>;
 /** A round is nine history events, or more with retries, and an execution dies at 25,000. */
 const MAX_ROUNDS = 1000;
 
-/** Wraps a step in what every step needs: the machine, the owner check, the brake, back-off and the timeout. */
+/** Wraps a step in what every step needs: the machine, the owner check, the pause, back-off and the creation timeout. */
 export function stepHandler(platform: Platform, step: Step, logic: StepLogic): StepHandler {
   const services = createServices(platform);
   return lambda(platform, async (event, lambdaContext) => {
@@ -37,6 +34,8 @@ export function stepHandler(platform: Platform, step: Step, logic: StepLogic): S
 
     const outcome = await takeStep(services, remotes, payload, { step, logic }).catch((error: unknown) => {
       if (error instanceof SupersededError) return SUPERSEDED;
+      // Retrying cannot mend a damaged record. The pool reports it, and starts a new run once it can be read.
+      if (error instanceof UnreadableRecordError && !error.isFromLaterRelease) return held(error.message);
       // What is thrown here lands in the execution's history.
       if (!(error instanceof Error)) throw error;
       const message = remotes.redactor.redact(error.message);
@@ -72,6 +71,10 @@ const SUPERSEDED: Outcome = { next: 'superseded', status: 'A later execution has
 
 const MOVED_ON = { status: 'Another invocation has already finished this step' };
 
+function held(status: string): Outcome {
+  return { next: 'paused', status };
+}
+
 async function takeStep(
   services: Services,
   remotes: Remotes,
@@ -84,7 +87,7 @@ async function takeStep(
 
   const context = new StepContext({ services, remotes, payload, pool, machine });
   if (nextFor(machine) !== step) return conclude(context, MOVED_ON);
-  if (pool.settings.paused && isHeldByPause(machine)) return { next: 'paused', status: 'The pool is paused' };
+  if (isStepHeld(pool, machine)) return held('The pool is paused');
   if (payload.rounds >= MAX_ROUNDS) return { next: 'continued', status: payload.status };
 
   try {
@@ -109,16 +112,16 @@ async function attempt(context: StepContext, logic: StepLogic): Promise<{ result
   }
   try {
     const result = await logic(context);
-    if (!result.isQueued) await forgetMishaps(context);
+    if (!result.isQueued) await context.commit(clearStepErrors);
     return { result, missed: false };
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
-    const result = await absorb(context, error);
+    const result = await handleStepError(context, error);
     return { result, missed: result.isQueued === true };
   }
 }
 
-/** Reads what comes next from the record, and tells the pool when the machine has come to rest. */
+/** Reads what comes next from the record, and tells the pool when the machine has no more steps to take. */
 async function conclude(
   { machine, pool, payload, services }: StepContext,
   outcome: Omit<Outcome, 'next'>,
@@ -128,7 +131,7 @@ async function conclude(
   if (isStep(next)) return { ...outcome, ...summaryOf(machine), next };
 
   await services.queues.notify(pool);
-  const { failure } = machine;
+  const failure = failureOf(machine);
   const status = next === 'failed' && failure ? `${failure.kind}: ${failure.message}` : outcome.status;
   return { ...summaryOf(machine), next, status };
 }

@@ -1,7 +1,8 @@
 import { MINUTE, SECOND } from '../domain/duration.ts';
-import type { Services } from '../platform/services.ts';
+import { vmOf } from '../domain/machine/state.ts';
 import type { Operation } from '../providers/driver.ts';
 import type { Cloud } from '../remote/cloud.ts';
+import type { Services } from '../services/services.ts';
 import type { Draw } from '../store/budgets.ts';
 import type { StepContext } from './context.ts';
 import { queueSeconds, reading, type StepResult } from './result.ts';
@@ -47,7 +48,7 @@ export function isInLine({ payload }: StepContext): boolean {
 /** How often each of the pool's busy machines can make this call, if together they are to take half of the budget. */
 export async function fairIntervalSeconds(context: StepContext, operation: Operation): Promise<number> {
   const draws = await drawsOf(context, await unconfirmedCloud(context), [operation]);
-  return 2 * context.pool.census.inFlight * Math.max(0, ...draws.map(secondsOf));
+  return 2 * context.pool.machineCounts.inFlight * Math.max(0, ...draws.map(secondsOf));
 }
 
 /** Good for what a driver declares, and for no call: the credentials may have come to point elsewhere. */
@@ -56,7 +57,7 @@ async function unconfirmedCloud(context: StepContext): Promise<Cloud> {
 }
 
 async function drawsOf(context: StepContext, cloud: Cloud, operations: readonly Operation[]): Promise<Draw[]> {
-  const account = context.machine.account ?? (await context.blueprint()).account;
+  const account = vmOf(context.machine)?.account ?? (await context.blueprint()).account;
   return cloud.drawsFor(account ?? '', operations, await context.scopeIn(cloud));
 }
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { DAY, MINUTE, SECOND } from '../domain/duration.ts';
-import { parseVersioned } from '../domain/lifecycle.ts';
 import type { RateLimit } from '../domain/vm.ts';
+import { formatOf, upgrade } from './formats/upgrades.ts';
 import { type Item, type Key, type Table, ttlAfter } from './table.ts';
 
 /** Some calls from one bucket of one account. */
@@ -133,15 +133,19 @@ export class BudgetStore {
     condition: string,
     values: Record<string, number>,
   ): Promise<Budget | undefined> {
-    const item = await this.#table.update(keyOf(bucket), `${assignments}, #ttl = :ttl`, {
-      if: condition,
-      values: { ...values, ttl: ttlAfter(Date.now() + DAY) },
-    });
+    const item = await this.#table.update(
+      { ...keyOf(bucket), format: formatOf('budget') },
+      `${assignments}, #ttl = :ttl`,
+      {
+        if: condition,
+        values: { ...values, ttl: ttlAfter(Date.now() + DAY) },
+      },
+    );
     return item && this.#remember(bucket, item);
   }
 
   #remember(bucket: string, item: Item | undefined): Budget {
-    const budget = item ? parseVersioned(budgetSchema, item, 'a call budget') : UNUSED;
+    const budget = item ? budgetSchema.parse(upgrade('budget', item)) : UNUSED;
     this.#lastSeen.set(bucket, budget);
     return budget;
   }

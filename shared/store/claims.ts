@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { DAY } from '../domain/duration.ts';
-import { parseVersioned } from '../domain/lifecycle.ts';
-import type { Claim } from '../domain/machine.ts';
+import type { Claim } from '../domain/machine/record.ts';
+import { formatOf, upgrade } from './formats/upgrades.ts';
 import { type Condition, type Key, type Table, ttlAfter } from './table.ts';
 
 type Target = Pick<Claim, 'network' | 'address' | 'token'>;
@@ -20,7 +20,14 @@ export class ClaimStore {
   /** Claims a free address until `expiresAt`, so that one which never reaches its machine comes back. */
   offer(target: Target, machine: string, expiresAt: number): Promise<boolean> {
     return this.#table.put(
-      { ...keyOf(target), machine, token: target.token, expiresAt, ttl: ttlAfter(expiresAt) },
+      {
+        ...keyOf(target),
+        format: formatOf('claim'),
+        machine,
+        token: target.token,
+        expiresAt,
+        ttl: ttlAfter(expiresAt),
+      },
       {
         if: 'attribute_not_exists(#pk) OR #expiresAt < :now OR #token = :token',
         values: { now: Date.now(), token: target.token },
@@ -30,7 +37,10 @@ export class ClaimStore {
 
   /** Makes an offer last until it is released. False if it has passed to someone else. */
   hold(target: Target, machine: string): Promise<boolean> {
-    return this.#table.put({ ...keyOf(target), machine, token: target.token }, ownedBy(target, machine));
+    return this.#table.put(
+      { ...keyOf(target), format: formatOf('claim'), machine, token: target.token },
+      ownedBy(target, machine),
+    );
   }
 
   async release(target: Target, machine: string): Promise<void> {
@@ -39,24 +49,36 @@ export class ClaimStore {
 
   /** Gives up an address that a stranger has, and keeps others from trying it for a while. */
   async avoid(target: Target, machine: string, expiresAt: number): Promise<void> {
-    await this.#table.put({ ...keyOf(target), expiresAt, ttl: ttlAfter(expiresAt) }, ownedBy(target, machine));
+    await this.#table.put(
+      { ...keyOf(target), format: formatOf('claim'), expiresAt, ttl: ttlAfter(expiresAt) },
+      ownedBy(target, machine),
+    );
   }
 
   async taken(network: string): Promise<Set<string>> {
-    const rows = (await this.#table.all(`claims#${network}`)).map((row) =>
-      parseVersioned(claimRowSchema, row, 'a claim'),
-    );
+    const rows = (await this.#table.all(`claims#${network}`)).map((row) => claimRowSchema.parse(upgrade('claim', row)));
     return new Set(rows.filter(({ expiresAt = Infinity }) => expiresAt >= Date.now()).map(({ sk }) => sk));
+  }
+
+  /** The claim that a machine holds on a network, for a machine whose record cannot say. */
+  async heldBy(network: string, machine: string): Promise<Claim | undefined> {
+    const row = (await this.#table.all(`claims#${network}`)).find((it) => it.machine === machine);
+    return row && { state: 'held', network, address: String(row.sk), token: String(row.token) };
   }
 
   /** Machines with the same `source` can be served by one reservation. */
   async addWaiter(network: string, machine: string, source: string): Promise<void> {
-    await this.#table.put({ ...waiterKey(network, machine), source, ttl: ttlAfter(Date.now() + DAY) });
+    await this.#table.put({
+      ...waiterKey(network, machine),
+      format: formatOf('waiter'),
+      source,
+      ttl: ttlAfter(Date.now() + DAY),
+    });
   }
 
   async waiters(network: string, source: string): Promise<string[]> {
     const rows = await this.#table.all(waiterKey(network, '').pk);
-    const waiters = rows.map((row) => parseVersioned(waiterRowSchema, row, 'a waiter'));
+    const waiters = rows.map((row) => waiterRowSchema.parse(upgrade('waiter', row)));
     return waiters.filter((waiter) => waiter.source === source).map(({ sk }) => sk);
   }
 

@@ -19,7 +19,7 @@ export class ConsoleTailStore {
   readonly #records: Records<ConsoleTail>;
 
   constructor(table: Table) {
-    this.#records = new Records(table, consoleTailSchema);
+    this.#records = new Records(table, consoleTailSchema, 'consoleTail');
   }
 
   get(machine: string): Promise<ConsoleTail | undefined> {

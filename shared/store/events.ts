@@ -1,29 +1,25 @@
-import * as z from 'zod';
 import { DAY } from '../domain/duration.ts';
-import { randomId } from './ids.ts';
+import { type LoggedEvent, loggedEventSchema } from '../domain/events.ts';
 import { Records } from './records.ts';
 import type { Page, PageRequest, Table } from './table.ts';
 
-const eventSchema = z.object({ at: z.number(), type: z.string(), message: z.string(), machine: z.string().optional() });
-export type PoolEvent = z.infer<typeof eventSchema>;
-
 const RETENTION_MS = 7 * DAY;
 
-/** What happened to a pool and why, for people. Nothing is decided from it. */
+/** The log of what happened to a pool and why. It is for people, and nothing is decided from it. */
 export class EventStore {
-  readonly #records: Records<PoolEvent>;
+  readonly #records: Records<LoggedEvent>;
 
   constructor(table: Table) {
-    this.#records = new Records(table, eventSchema);
+    this.#records = new Records(table, loggedEventSchema, 'event');
   }
 
-  async add(poolId: string, event: Omit<PoolEvent, 'at'>): Promise<void> {
-    const at = Date.now();
-    const key = { pk: `events#${poolId}`, sk: `${new Date(at).toISOString()}#${randomId(6)}` };
-    await this.#records.insert(key, { ...event, at }, at + RETENTION_MS);
+  /** False if the log has it already. */
+  async add(poolId: string, event: LoggedEvent): Promise<boolean> {
+    const key = { pk: `events#${poolId}`, sk: `${new Date(event.at).toISOString()}#${event.id}` };
+    return (await this.#records.insert(key, event, event.at + RETENTION_MS)) !== undefined;
   }
 
-  newestFirst(poolId: string, request: PageRequest): Promise<Page<PoolEvent>> {
+  newestFirst(poolId: string, request: PageRequest): Promise<Page<LoggedEvent>> {
     return this.#records.page(`events#${poolId}`, { ...request, descending: true });
   }
 }

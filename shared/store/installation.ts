@@ -18,7 +18,7 @@ export class InstallationStore {
 
   constructor(table: Table) {
     this.#table = table;
-    this.#records = new Records(table, installationSchema);
+    this.#records = new Records(table, installationSchema, 'installation');
   }
 
   id(): Promise<string> {

@@ -1,4 +1,5 @@
 import { HOUR } from '../domain/duration.ts';
+import { formatOf } from './formats/upgrades.ts';
 import { randomId } from './ids.ts';
 import { type Table, ttlAfter } from './table.ts';
 
@@ -18,7 +19,7 @@ export class LeaseStore {
     const key = { pk: `lease#${name}`, sk: 'lease' };
     const [owner, now] = [randomId(12), Date.now()];
     const isAcquired = await this.#table.put(
-      { ...key, owner, expiresAt: now + leaseMs, ttl: ttlAfter(now + leaseMs + HOUR) },
+      { ...key, format: formatOf('lease'), owner, expiresAt: now + leaseMs, ttl: ttlAfter(now + leaseMs + HOUR) },
       { if: 'attribute_not_exists(#pk) OR #expiresAt < :now OR #owner = :owner', values: { now, owner } },
     );
     if (!isAcquired) return undefined;

@@ -1,51 +1,69 @@
 import * as z from 'zod';
 import { DAY } from '../domain/duration.ts';
-import { type Machine, machineSchema, withTimeline } from '../domain/machine.ts';
-import { parseMachineName } from '../domain/names.ts';
-import { Records, type Stored } from './records.ts';
-import type { Key, Page, PageRequest, Table } from './table.ts';
+import { withTimeline } from '../domain/machine/execution.ts';
+import { type Machine, machineSchema, type Transition } from '../domain/machine/record.ts';
+import { machineName, parseMachineName } from '../domain/names.ts';
+import type { UnreadableMachine } from '../domain/planner/conditions.ts';
+import { type Listing, Records, type Stored } from './records.ts';
+import type { Key, PageRequest, Table } from './table.ts';
 
-/** A deleted machine stays `current` for a while, and then moves out of the way of every read of its pool. */
-export type Shelf = 'current' | 'archive';
+/** A deleted machine stays in `current` for a while. Then it is archived, so that reads of its pool no longer pay for it. */
+export type MachinePartition = 'current' | 'archive';
+
+export interface MachineListing {
+  readonly machines: readonly Stored<Machine>[];
+  readonly unreadable: readonly UnreadableMachine[];
+}
 
 export class MachineStore {
   readonly #records: Records<Machine>;
   readonly #vms: Records<{ machine: string }>;
 
   constructor(table: Table) {
-    this.#records = new Records(table, machineSchema);
-    this.#vms = new Records(table, z.object({ machine: z.string() }));
+    this.#records = new Records(table, machineSchema, 'machine');
+    this.#vms = new Records(table, z.object({ machine: z.string() }), 'vmIndex');
   }
 
-  get(name: string, shelf: Shelf = 'current'): Promise<Stored<Machine> | undefined> {
-    return this.#records.get(keyOf(name, shelf));
+  get(name: string, partition: MachinePartition = 'current'): Promise<Stored<Machine> | undefined> {
+    return this.#records.get(keyOf(name, partition));
   }
 
-  async getFromAnyShelf(name: string): Promise<Stored<Machine> | undefined> {
+  async getEvenIfArchived(name: string): Promise<Stored<Machine> | undefined> {
     return (await this.get(name)) ?? this.get(name, 'archive');
   }
 
-  all(poolId: string): Promise<Stored<Machine>[]> {
-    return this.#records.all(partitionOf(poolId, 'current'));
+  async all(poolId: string): Promise<MachineListing> {
+    return named(poolId, await this.#records.all(partitionKey(poolId, 'current')));
   }
 
-  page(poolId: string, shelf: Shelf, request: PageRequest): Promise<Page<Stored<Machine>>> {
-    return this.#records.page(partitionOf(poolId, shelf), request);
+  async page(
+    poolId: string,
+    partition: MachinePartition,
+    request: PageRequest,
+  ): Promise<MachineListing & { next: string | undefined }> {
+    const page = await this.#records.page(partitionKey(poolId, partition), request);
+    return { ...named(poolId, page), next: page.next };
   }
 
   insert(machine: Machine): Promise<Stored<Machine> | undefined> {
     return this.#records.insert(keyOf(machine.name), machine);
   }
 
-  replace(read: Stored<Machine>, machine: Machine): Promise<Stored<Machine> | undefined> {
-    return this.#records.replace(keyOf(read.name), read, withTimeline(machine, Date.now()));
+  /** Applies a transition to exactly the record that was read. Undefined if someone else has written since. */
+  applyOnce(read: Stored<Machine>, transition: Transition): Promise<Stored<Machine> | undefined> {
+    return this.#records.replace(keyOf(read.name), read, withTimeline(transition(read), Date.now()));
   }
 
-  modify(read: Stored<Machine>, change: (machine: Machine) => Machine): Promise<Stored<Machine> | undefined> {
+  /** Applies a transition to the newest record, and again after each conflict. Undefined if the record has gone. */
+  apply(read: Stored<Machine>, transition: Transition): Promise<Stored<Machine> | undefined> {
     return this.#records.modify(keyOf(read.name), read, (machine) => {
-      const changed = change(machine);
+      const changed = transition(machine);
       return changed === machine ? machine : withTimeline(changed, Date.now());
     });
+  }
+
+  async replaceUnreadable(machine: Machine): Promise<void> {
+    await this.#records.overwrite(keyOf(machine.name), withTimeline(machine, Date.now()));
   }
 
   async archive(deleted: Machine): Promise<void> {
@@ -53,7 +71,7 @@ export class MachineStore {
     await this.#records.remove(keyOf(deleted.name));
   }
 
-  /** Lets an event that names only a VM find its machine. `vm` is a provider with a normalized id. */
+  /** Lets a spot warning, which names only a VM, find its machine. `vm` is a fingerprint of the provider id. */
   async indexVm(vm: string, machine: string): Promise<void> {
     await this.#vms.insert(vmKey(vm), { machine });
   }
@@ -67,13 +85,20 @@ export class MachineStore {
   }
 }
 
-function partitionOf(poolId: string, shelf: Shelf): string {
-  return `${shelf === 'current' ? 'machines' : 'archive'}#${poolId}`;
+function named(poolId: string, { items, unreadable }: Listing<Machine>): MachineListing {
+  return {
+    machines: items,
+    unreadable: unreadable.map(({ key, message }) => ({ name: machineName(poolId, Number(key.sk)), message })),
+  };
 }
 
-function keyOf(name: string, shelf: Shelf = 'current'): Key {
+function partitionKey(poolId: string, partition: MachinePartition): string {
+  return `${partition === 'current' ? 'machines' : 'archive'}#${poolId}`;
+}
+
+function keyOf(name: string, partition: MachinePartition = 'current'): Key {
   const { poolId, ordinal } = parseMachineName(name);
-  return { pk: partitionOf(poolId, shelf), sk: String(ordinal).padStart(9, '0') };
+  return { pk: partitionKey(poolId, partition), sk: String(ordinal).padStart(9, '0') };
 }
 
 function vmKey(vm: string): Key {

@@ -1,17 +1,26 @@
-import { poolNameOf } from '../domain/names.ts';
+import * as z from 'zod';
+import { poolIdSchema, poolNameOf } from '../domain/names.ts';
 import { type Pool, poolSchema } from '../domain/pool.ts';
-import { Records, type Stored } from './records.ts';
-import type { Key, Page, PageRequest, Table } from './table.ts';
+import { type Listing, orUnreadable, Records, type Stored, UnreadableRecordError } from './records.ts';
+import type { Key, PageRequest, Table } from './table.ts';
 
 const LIVE = 'pools';
 const TOMBSTONES = 'deleted-pools';
 
-/** Live pools are keyed by name, which keeps names unique; tombstones by id, which frees the name. */
+/** What may still be made out in a damaged record. */
+export interface PoolRemains {
+  readonly id: string | undefined;
+  readonly cluster: string | undefined;
+}
+
+/** Live pools are keyed by name, which keeps names unique. Tombstones are keyed by id, which frees the name. */
 export class PoolStore {
+  readonly #table: Table;
   readonly #records: Records<Pool>;
 
   constructor(table: Table) {
-    this.#records = new Records(table, poolSchema);
+    this.#table = table;
+    this.#records = new Records(table, poolSchema, 'pool');
   }
 
   named(name: string): Promise<Stored<Pool> | undefined> {
@@ -20,16 +29,21 @@ export class PoolStore {
 
   /** The pool, or its tombstone. */
   async get(id: string): Promise<Stored<Pool> | undefined> {
-    const live = await this.named(poolNameOf(id));
-    return live?.id === id ? live : this.#records.get({ pk: TOMBSTONES, sk: id });
+    const live = await orUnreadable(this.named(poolNameOf(id)));
+    if (!(live instanceof UnreadableRecordError) && live?.id === id) return live;
+    // The unreadable record may be that of a later pool of the same name.
+    const tombstone = await this.#records.get({ pk: TOMBSTONES, sk: id });
+    if (!tombstone && live instanceof UnreadableRecordError) throw live;
+    return tombstone;
   }
 
-  page(request: PageRequest): Promise<Page<Stored<Pool>>> {
+  page(request: PageRequest): Promise<Listing<Pool> & { next: string | undefined }> {
     return this.#records.page(LIVE, request);
   }
 
-  async allWithTombstones(): Promise<Stored<Pool>[]> {
-    return [...(await this.#records.all(LIVE)), ...(await this.#records.all(TOMBSTONES))];
+  async allWithTombstones(): Promise<Listing<Pool>> {
+    const [live, tombstones] = [await this.#records.all(LIVE), await this.#records.all(TOMBSTONES)];
+    return { items: [...live.items, ...tombstones.items], unreadable: [...live.unreadable, ...tombstones.unreadable] };
   }
 
   insert(pool: Pool): Promise<Stored<Pool> | undefined> {
@@ -46,15 +60,28 @@ export class PoolStore {
     return result?.id === read.id ? result : undefined;
   }
 
-  /** Turns an empty pool into its tombstone. False if it has changed since it was read. */
-  async bury(read: Stored<Pool>, now: number): Promise<boolean> {
-    const tombstone = { ...read, deletedAt: now };
+  /** Replaces an empty pool by its tombstone. False if it has changed since it was read. */
+  async bury(read: Stored<Pool>, tombstone: Pool): Promise<boolean> {
     await this.#records.insert(keyOf(tombstone), tombstone);
     return this.#records.remove(keyOf(read), read);
   }
 
   async forget(tombstone: Pool): Promise<void> {
     await this.#records.remove({ pk: TOMBSTONES, sk: tombstone.id });
+  }
+
+  async remainsOf(name: string): Promise<PoolRemains> {
+    const text = z
+      .string()
+      .catch('')
+      .parse((await this.#table.get({ pk: LIVE, sk: name }))?.data);
+    const field = (key: string): string | undefined => new RegExp(`"${key}":"([\\w.-]+)"`).exec(text)?.[1];
+    const id = poolIdSchema.safeParse(field('id')).data;
+    return { id: id && poolNameOf(id) === name ? id : undefined, cluster: field('cluster') };
+  }
+
+  replaceUnreadable(pool: Pool): Promise<Stored<Pool> | undefined> {
+    return this.#records.overwrite(keyOf(pool), pool);
   }
 }
 

@@ -1,10 +1,18 @@
 import * as z from 'zod';
-import { parseVersioned } from '../domain/lifecycle.ts';
+import { NewerFormatError } from '../domain/messages.ts';
+import { withUnknownFields } from './formats/unknown-fields.ts';
+import { formatOf, type Kind, upgrade } from './formats/upgrades.ts';
 import { randomId } from './ids.ts';
-import { type Item, type Key, type Page, type PageRequest, type Table, ttlAfter } from './table.ts';
+import { type Item, type Key, type PageRequest, type Table, ttlAfter } from './table.ts';
 
-/** A record as it was read. Its version is what a write to it is conditional on. */
+/** A record as it was read. A write to it succeeds only if the table still has this version. */
 export type Stored<Value> = Value & { readonly version: string };
+
+/** A record that cannot be read is never left out in silence, since its absence would look like a deletion. */
+export interface Listing<Value> {
+  readonly items: Stored<Value>[];
+  readonly unreadable: UnreadableRecordError[];
+}
 
 const MAX_ATTEMPTS = 64;
 const envelopeSchema = z.object({ version: z.string(), data: z.string() });
@@ -13,28 +21,48 @@ export class ContentionError extends Error {
   override readonly name = 'ContentionError';
 }
 
-/** JSON records of one schema, changed by compare-and-swap, so that every guard on a write is plain code. */
+/** The record is damaged, or was written by a later release. The message names it, and quotes nothing of it. */
+export class UnreadableRecordError extends Error {
+  override readonly name = 'UnreadableRecordError';
+  readonly key: Key;
+  readonly isFromLaterRelease: boolean;
+
+  constructor(key: Key, cause: unknown) {
+    const isNewer = cause instanceof NewerFormatError;
+    super(isNewer ? cause.message : `the record ${key.pk} ${key.sk} is damaged: ${describeDamage(cause)}`);
+    this.key = key;
+    this.isFromLaterRelease = isNewer;
+  }
+}
+
+/** JSON records of one kind, changed by compare-and-swap, so that every guard on a write is plain code. */
 export class Records<Value extends object> {
   readonly #table: Table;
   readonly #schema: z.ZodType<Value>;
+  readonly #kind: Kind;
+  /** The whole JSON behind each record that has fields which the schema does not know. */
+  readonly #whole = new WeakMap<object, unknown>();
 
-  constructor(table: Table, schema: z.ZodType<Value>) {
+  constructor(table: Table, schema: z.ZodType<Value>, kind: Kind) {
     this.#table = table;
     this.#schema = schema;
+    this.#kind = kind;
   }
 
   async get(key: Key): Promise<Stored<Value> | undefined> {
     const item = await this.#table.get(key);
-    return item && this.#parse(item);
+    const record = item && this.#parse(item);
+    if (record instanceof UnreadableRecordError) throw record;
+    return record;
   }
 
-  async all(pk: string): Promise<Stored<Value>[]> {
-    return (await this.#table.all(pk)).map((item) => this.#parse(item));
+  async all(pk: string): Promise<Listing<Value>> {
+    return this.#parseAll(await this.#table.all(pk));
   }
 
-  async page(pk: string, request: PageRequest): Promise<Page<Stored<Value>>> {
+  async page(pk: string, request: PageRequest): Promise<Listing<Value> & { next: string | undefined }> {
     const { items, next } = await this.#table.page(pk, request);
-    return { items: items.map((item) => this.#parse(item)), next };
+    return { ...this.#parseAll(items), next };
   }
 
   /** Undefined if there is one already. */
@@ -44,12 +72,17 @@ export class Records<Value extends object> {
 
   /** Undefined if someone else has written since `read` was read. */
   replace(key: Key, read: Stored<Value>, value: Value): Promise<Stored<Value> | undefined> {
-    return this.#write(key, value, '#version = :read', { read: read.version });
+    return this.#write(key, value, '#version = :read', { read });
+  }
+
+  /** Replaces a record that cannot be read, and so has no version to compare. */
+  overwrite(key: Key, value: Value): Promise<Stored<Value> | undefined> {
+    return this.#write(key, value, 'attribute_exists(#pk)', {});
   }
 
   /**
-   * Applies `change` to the newest record, again after each conflict; returning its argument writes nothing.
-   * A write can land and still be reported as failed, so `change` must be harmless on its own result.
+   * Applies `change` to the newest record, and again after each conflict. If it returns its argument, nothing is written.
+   * A write can land and still be reported as failed, so applying `change` twice must do no harm.
    */
   async modify(
     key: Key,
@@ -75,21 +108,62 @@ export class Records<Value extends object> {
     key: Key,
     value: Value,
     condition: string,
-    { read, expiresAt }: { read?: string; expiresAt?: number | undefined },
+    { read, expiresAt }: { read?: Stored<Value>; expiresAt?: number | undefined },
   ): Promise<Stored<Value> | undefined> {
     const version = randomId(10);
-    const data = JSON.stringify({ ...value, version: undefined });
-    const item = { ...key, version, data, ttl: expiresAt && ttlAfter(expiresAt) };
-    // The second half lets the SDK's retry of a write that had landed succeed.
+    const known = { ...value, version: undefined };
+    const earlier = read && this.#whole.get(read);
+    const whole = earlier ? withUnknownFields(earlier, read, known) : known;
+    const format = formatOf(this.#kind);
+    const item = { ...key, format, version, data: JSON.stringify(whole), ttl: expiresAt && ttlAfter(expiresAt) };
+    // If a write lands and its reply is lost, the SDK sends it again. The second half lets that retry succeed.
     const isWritten = await this.#table.put(item, {
       if: `${condition} OR #version = :version`,
-      values: { read, version },
+      values: { read: read?.version, version },
     });
-    return isWritten ? { ...value, version } : undefined;
+    if (!isWritten) return undefined;
+    const stored = { ...value, version };
+    if (earlier) this.#whole.set(stored, whole);
+    return stored;
   }
 
-  #parse(item: Item): Stored<Value> {
-    const { version, data } = parseVersioned(envelopeSchema, item, `the record ${item.pk} ${item.sk}`);
-    return { ...this.#schema.parse(JSON.parse(data)), version };
+  #parseAll(items: readonly Item[]): Listing<Value> {
+    const listing: Listing<Value> = { items: [], unreadable: [] };
+    for (const record of items.map((item) => this.#parse(item))) {
+      if (record instanceof UnreadableRecordError) listing.unreadable.push(record);
+      else listing.items.push(record);
+    }
+    return listing;
   }
+
+  #parse(item: Item): Stored<Value> | UnreadableRecordError {
+    try {
+      const whole = upgrade(this.#kind, item, () => JSON.parse(envelopeSchema.parse(item).data));
+      const known = this.#schema.parse(whole);
+      const stored = { ...known, version: String(item.version) };
+      // Stored schemas only ever drop fields, so the same length means that none was dropped.
+      const isCurrent = item.format === formatOf(this.#kind);
+      if (isCurrent && JSON.stringify(known).length !== String(item.data).length) this.#whole.set(stored, whole);
+      return stored;
+    } catch (cause) {
+      return new UnreadableRecordError({ pk: String(item.pk), sk: String(item.sk) }, cause);
+    }
+  }
+}
+
+/** For a caller that carries on past a record that cannot be read. */
+export async function orUnreadable<Value>(read: Promise<Value>): Promise<Value | UnreadableRecordError> {
+  try {
+    return await read;
+  } catch (error) {
+    if (error instanceof UnreadableRecordError) return error;
+    throw error;
+  }
+}
+
+function describeDamage(cause: unknown): string {
+  if (cause instanceof SyntaxError) return 'it is not JSON';
+  if (!(cause instanceof z.ZodError)) return cause instanceof Error ? cause.message : String(cause);
+  const [issue] = cause.issues;
+  return `${z.core.toDotPath(issue?.path ?? []) || 'its shape'}: ${issue?.message}`;
 }

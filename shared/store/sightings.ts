@@ -1,31 +1,37 @@
 import * as z from 'zod';
-import { type Sighting, sightingSchema } from '../domain/planner/orphans.ts';
-import { Records, type Stored } from './records.ts';
+import { emptyOutbox, outboxSchema } from '../domain/events.ts';
+import { sightingSchema } from '../domain/planner/orphans.ts';
+import { orUnreadable, Records, type Stored, UnreadableRecordError } from './records.ts';
 import type { Key, Table } from './table.ts';
 
-const sightingsSchema = z.object({ sightings: z.array(sightingSchema) });
+const sightingsSchema = z.object({ sightings: z.array(sightingSchema), outbox: outboxSchema });
 export type Sightings = z.infer<typeof sightingsSchema>;
 
-/** The resources that a pool's last sweep found with no owner. */
+/** The resources that a pool's last sweep found with no owner. A pool that has none has no record. */
 export class SightingStore {
   readonly #records: Records<Sightings>;
 
   constructor(table: Table) {
-    this.#records = new Records(table, sightingsSchema);
+    this.#records = new Records(table, sightingsSchema, 'sightings');
   }
 
-  get(poolId: string): Promise<Stored<Sightings> | undefined> {
-    return this.#records.get(keyOf(poolId));
+  /** A damaged record is dropped. The next sweep sees the same orphans, and their grace starts again. */
+  async get(poolId: string): Promise<Sightings | Stored<Sightings>> {
+    const read = await orUnreadable(this.#records.get(keyOf(poolId)));
+    if (read instanceof UnreadableRecordError) {
+      if (read.isFromLaterRelease) throw read;
+      await this.#records.remove(keyOf(poolId));
+    } else if (read) return read;
+    return { sightings: [], outbox: emptyOutbox(`${poolId}.orphans-${Date.now().toString(36)}`) };
   }
 
-  /** False if another sweep has written since `read`; that one acts, and this one does not. */
-  async set(poolId: string, read: Stored<Sightings> | undefined, sightings: Sighting[]): Promise<boolean> {
+  /** Undefined if another sweep has written since `read`. That one then acts on the orphans, and this one does not. */
+  async set(poolId: string, read: Sightings | Stored<Sightings>, next: Sightings): Promise<Sightings | undefined> {
     const key = keyOf(poolId);
-    if (sightings.length === 0) return !read || this.#records.remove(key, read);
-    const written = await (read
-      ? this.#records.replace(key, read, { sightings })
-      : this.#records.insert(key, { sightings }));
-    return written !== undefined;
+    const isEmpty = next.sightings.length === 0 && next.outbox.pending.length === 0;
+    if (!('version' in read)) return isEmpty ? read : this.#records.insert(key, next);
+    if (!isEmpty) return this.#records.replace(key, read, next);
+    return (await this.#records.remove(key, read)) ? { sightings: [], outbox: next.outbox } : undefined;
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Platform } from '../platform/platform.ts';
 import { BlueprintStore } from './blueprints.ts';
 import { BudgetStore } from './budgets.ts';
+import { CachedListStore } from './cached-lists.ts';
 import { ClaimStore } from './claims.ts';
 import { ConsoleTailStore } from './console-tails.ts';
 import { EventStore } from './events.ts';
@@ -9,7 +10,6 @@ import { LeaseStore } from './leases.ts';
 import { MachineStore } from './machines.ts';
 import { PoolStore } from './pools.ts';
 import { SightingStore } from './sightings.ts';
-import { SurveyStore } from './surveys.ts';
 import { Table } from './table.ts';
 import { WakeStore } from './wakes.ts';
 
@@ -24,7 +24,7 @@ export interface Store {
   readonly leases: LeaseStore;
   readonly claims: ClaimStore;
   readonly budgets: BudgetStore;
-  readonly surveys: SurveyStore;
+  readonly cachedLists: CachedListStore;
   readonly wakes: WakeStore;
   readonly events: EventStore;
   readonly sightings: SightingStore;
@@ -41,7 +41,7 @@ export function openStore(platform: Platform): Store {
     leases: new LeaseStore(table),
     claims: new ClaimStore(table),
     budgets: new BudgetStore(table),
-    surveys: new SurveyStore(table),
+    cachedLists: new CachedListStore(table),
     wakes: new WakeStore(table),
     events: new EventStore(table),
     sightings: new SightingStore(table),

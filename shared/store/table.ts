@@ -10,7 +10,6 @@ import {
   UpdateItemCommand,
 } from '@aws-sdk/client-dynamodb';
 import { marshall, unmarshall } from '@aws-sdk/util-dynamodb';
-import { FORMAT_VERSION } from '../domain/lifecycle.ts';
 import type { Platform } from '../platform/platform.ts';
 
 export interface Key {
@@ -80,15 +79,19 @@ export class Table {
     return items;
   }
 
-  async put(item: Key & Item, condition?: Condition): Promise<boolean> {
-    const Item = toWire({ ...item, format: FORMAT_VERSION });
+  async put(item: Key & Item & { format: number }, condition?: Condition): Promise<boolean> {
+    const Item = toWire(item);
     const command = new PutItemCommand({ TableName: this.#name, Item, ...expressions(condition) });
     return (await unlessRefused(this.#client.send(command))) !== undefined;
   }
 
   /** Sets attributes, such as `#count = #count + :one`, and gives the item as it then is. */
-  async update(key: Key, assignments: string, condition: Condition): Promise<Item | undefined> {
-    const values = { ...condition.values, format: FORMAT_VERSION };
+  async update(
+    { format, ...key }: Key & { format: number },
+    assignments: string,
+    condition: Condition,
+  ): Promise<Item | undefined> {
+    const values = { ...condition.values, format };
     const command = new UpdateItemCommand({
       TableName: this.#name,
       Key: toWire(key),

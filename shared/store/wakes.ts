@@ -1,4 +1,5 @@
 import { HOUR, SECOND } from '../domain/duration.ts';
+import { formatOf } from './formats/upgrades.ts';
 import { type Key, type Table, ttlAfter } from './table.ts';
 
 /** A request that is this overdue is taken for lost. */
@@ -15,7 +16,7 @@ export class WakeStore {
   /** True if no request that is due as soon is on its way, so the caller must send one. */
   request(poolId: string, dueAt: number): Promise<boolean> {
     return this.#table.put(
-      { ...keyOf(poolId), dueAt, ttl: ttlAfter(dueAt + HOUR) },
+      { ...keyOf(poolId), format: formatOf('wake'), dueAt, ttl: ttlAfter(dueAt + HOUR) },
       {
         if: 'attribute_not_exists(#pk) OR #dueAt > :dueAt OR #dueAt < :lost',
         values: { dueAt, lost: Date.now() - LOST_AFTER_MS },

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { compileFunction } from 'node:vm';
 import { transform } from 'esbuild';
 import { ROOT } from '../../infra/build/outputs.js';
+import { FUNCTION_NAMES } from '../../shared/domain/deployment.ts';
 import { lazy } from '../../shared/domain/lazy.ts';
 import * as transport from '../../shared/http/transport.ts';
 import type { Product } from './trial.ts';
@@ -14,7 +15,6 @@ export type Edit = readonly [find: string, replacement: string];
 type Exports = Record<string, unknown>;
 type Compiled = (module: { exports: Exports }, require: (specifier: string) => Exports) => void;
 
-const ENTRY = 'local/runtime/handlers.ts';
 const FOLDERS = ['functions', 'shared'];
 
 /** What is not loaded anew: packages, and the error class that the harness throws and the product must recognize. */
@@ -23,7 +23,7 @@ const shared = new Map<string, Exports>([['shared/http/transport.ts', asModule(t
 const sources = lazy(async () => {
   const inFolder = (folder: string) =>
     readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name));
-  const paths = [ENTRY, ...FOLDERS.flatMap(inFolder)].filter((path) => path.endsWith('.ts') && !shared.has(path));
+  const paths = FOLDERS.flatMap(inFolder).filter((path) => path.endsWith('.ts') && !shared.has(path));
   return new Map(paths.map((path) => [path, readFileSync(join(ROOT, path), 'utf8')]));
 });
 
@@ -45,7 +45,9 @@ export async function loadMutant(edits: readonly Edit[]): Promise<Product> {
     run(module, (specifier) => load(specifier.startsWith('.') ? join(dirname(path), specifier) : specifier));
     return module.exports;
   };
-  return load(ENTRY).HANDLERS as Product;
+  return Object.fromEntries(
+    FUNCTION_NAMES.map((name) => [name, load(`functions/${name}/handler.ts`).createHandler]),
+  ) as Product;
 }
 
 /** The files that the edits change. An edit that does not say exactly where it belongs is an error. */

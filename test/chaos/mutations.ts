@@ -26,7 +26,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a node comes and goes',
   },
   'claim-release': {
-    edits: [['if (machine.claim && !machine.retired)', 'if (false)']],
+    edits: [['if (claim && !isRetired(machine))', 'if (false)']],
     breaks: 'nothing is left over',
     caughtBy: 'a node comes and goes',
   },
@@ -38,12 +38,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a deletion overtakes a create',
   },
   intent: {
-    edits: [['if (context.machine.intent) return settle', 'if (false) return settle']],
+    edits: [['if (intent) return settle', 'if (false) return settle']],
     breaks: 'one VM per machine',
     caughtBy: 'a handler dies after a create',
   },
   'initialize-before-join': {
-    edits: [["machine.initializedAt ? 'join' : 'initialize'", "'join'"]],
+    edits: [['done: !cloud.driver.initialize', 'done: true']],
     breaks: 'untainted only when ready',
     caughtBy: 'a node comes and goes',
   },
@@ -131,7 +131,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'three boots fail, and two consoles cannot be read',
   },
   'console-one-try': {
-    edits: [['await context.save({ consoleReadAt: readAt });', '']],
+    edits: [['await context.commit(markConsoleTried);', '']],
     breaks: 'a console holds nothing up',
     caughtBy: 'three boots fail, and two consoles cannot be read',
   },
@@ -148,7 +148,7 @@ export const MUTATIONS: Record<string, Mutation> = {
 
   // Size and zones
   replicas: {
-    edits: [['target - fleet.current.length', 'target + 1 - fleet.current.length']],
+    edits: [['needed - current.length', 'needed + 1 - current.length']],
     breaks: 'only what is declared is added',
     caughtBy: 'a paused pool is scaled',
   },
@@ -170,20 +170,17 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a pool with marks shrinks',
   },
   'protected-mark': {
-    edits: [
-      ["scaleDown !== 'protected'", 'true'],
-      ["scaleDown === 'protected').length);", 'false).length);'],
-    ],
+    edits: [["return scaleDown === 'protected';", 'return false;']],
     breaks: 'scale-down order',
     caughtBy: 'a pool with marks shrinks',
   },
   'failing-first': {
-    edits: [['if (backOff || sickness) return 0;', '']],
+    edits: [['if (machine.backOff || unhealthyOf(machine)) return 0;', '']],
     breaks: 'scale-down order',
     caughtBy: 'a pool with marks shrinks',
   },
   'oldest-first': {
-    edits: [['runningAt ? ordinal : -ordinal', '-ordinal']],
+    edits: [['isInService(machine) ? machine.ordinal : -machine.ordinal', '-machine.ordinal']],
     breaks: 'scale-down order',
     caughtBy: 'a pool in three zones changes size',
   },
@@ -210,7 +207,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a rollout in percentages',
   },
   'surge-counts-leavers': {
-    edits: [['- active.length - fleet.leaving.length', '- active.length']],
+    edits: [['- active.length - leaving.length', '- active.length']],
     breaks: 'rollout limits',
     caughtBy: 'a rollout in percentages',
   },
@@ -220,17 +217,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a rollout in percentages',
   },
   'broken-is-not-ready': {
-    edits: [
-      [
-        'fleet.current.filter(isAvailable).length - mustStay',
-        'fleet.current.filter((it) => it.runningAt).length - mustStay',
-      ],
-    ],
+    edits: [['current.filter(isAvailable).length - mustStay', 'current.filter(isInService).length - mustStay']],
     breaks: 'rollout limits',
     caughtBy: 'a new machine breaks in a rollout',
   },
   'tainted-is-not-ready': {
-    edits: [['isReady(machine) && !machine.obstacle', 'isReady(machine)']],
+    edits: [['isReady(machine) && !membershipOf(machine)?.obstacle', 'isReady(machine)']],
     breaks: 'rollout limits',
     caughtBy: 'a new node stops taking pods in a rollout',
   },
@@ -257,37 +249,32 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a new machine breaks in a rollout',
   },
   recovery: {
-    edits: [
-      [
-        'if (!message) return undefined;\n  return { message, gone',
-        'if (!message) return sickness;\n  return { message, gone',
-      ],
-    ],
+    edits: [['known?.since ?? now, seenAt: now } : undefined', 'known?.since ?? now, seenAt: now } : known']],
     breaks: 'sweeps see what is broken',
     caughtBy: 'a new machine breaks in a rollout',
   },
   'health-timeout': {
-    edits: [['durationMs(settings.timeouts.health)', '1']],
+    edits: [['since + durationMs(health)', 'since + 1']],
     breaks: 'repair waits',
     caughtBy: 'three of four machines break',
   },
   'max-concurrent': {
-    edits: [['pool.settings.repair.maxConcurrent', 'Infinity']],
+    edits: [['maxConcurrent - countRepairsUnderWay(fleet)', 'Infinity']],
     breaks: 'repair limits',
     caughtBy: 'three of four machines break',
   },
   'max-unhealthy': {
-    edits: [['unfit >= MIN_UNHEALTHY_TO_PAUSE', 'false']],
+    edits: [['unhealthy >= MIN_UNHEALTHY_TO_PAUSE', 'false']],
     breaks: 'repair limits',
     caughtBy: 'three of four machines break',
   },
   'repair-in-outage': {
-    edits: [['if (isBlind(pool)) return [];', '']],
+    edits: [['closedIf(isUnreachable(pool),', 'closedIf(false,']],
     breaks: 'no repair while unreachable',
     caughtBy: 'the cloud goes down during a repair',
   },
   'timers-after-outage': {
-    edits: [['|| isBlind(pool) || isRepairPaused', '|| isRepairPaused']],
+    edits: [['|| isUnreachable(pool) || isRepairPaused', '|| isRepairPaused']],
     breaks: 'no repair while unreachable',
     caughtBy: 'the cloud goes down during a repair',
   },
@@ -297,7 +284,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'the cloud goes down during a repair',
   },
   'keep-failed': {
-    edits: [['keepFailed && kept.has(machine)', 'false']],
+    edits: [['keepFailed && chosen.includes(proposal)', 'false']],
     breaks: 'failed VMs are kept',
     caughtBy: 'four boots fail in a row',
   },
@@ -307,19 +294,19 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'four boots fail in a row',
   },
   'keep-until': {
-    edits: [['(machine.removal?.keepUntil ?? 0) <= now', 'true']],
+    edits: [['(removalOf(machine)?.keepUntil ?? 0) <= now', 'true']],
     breaks: 'failed VMs are kept',
     caughtBy: 'four boots fail in a row',
   },
   'keep-ends': {
-    edits: [['(machine.removal?.keepUntil ?? 0) <= now', 'false']],
+    edits: [['(removalOf(machine)?.keepUntil ?? 0) <= now', 'false']],
     breaks: 'nothing is left over',
     caughtBy: 'four boots fail in a row',
   },
 
   // Drains and deletion
   drain: {
-    edits: [["if (mustDrain(machine)) return 'drain';", '']],
+    edits: [['mayHavePods && !skipsDrain(request)', 'false']],
     breaks: 'drained first',
     caughtBy: 'a budget holds a drain for a while',
   },
@@ -390,7 +377,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   },
   'token-deletion': {
     edits: [
-      ['if (machine.token) await cluster.deleteToken', 'if (false) await cluster.deleteToken'],
+      ['if (token) await cluster.deleteToken', 'if (false) await cluster.deleteToken'],
       ['if (!token || !pool.settings.cluster) return true;', 'return true;'],
     ],
     breaks: 'nothing is left over',
@@ -405,14 +392,14 @@ export const MUTATIONS: Record<string, Mutation> = {
   // The pause
   'pause-plans': {
     edits: [
-      ['if (pool.settings.paused) return { pool,', 'if (false) return { pool,'],
-      ['if (pool.settings.paused) return { dismissals', 'if (false) return { dismissals'],
+      ['if (holdOn(pool)) return found;', ''],
+      ['!holdOn(pool) && !pool.deletion', '!pool.deletion'],
     ],
     breaks: 'a pause holds',
     caughtBy: 'a paused pool is scaled',
   },
   'pause-steps': {
-    edits: [['if (pool.settings.paused && isHeldByPause(machine)) return', 'if (false) return']],
+    edits: [['if (isStepHeld(pool, machine)) return', 'if (false) return']],
     breaks: 'a pause holds',
     caughtBy: 'a drain is paused, and runs out of time',
   },
@@ -422,7 +409,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a drain is paused, and runs out of time',
   },
   'pause-orphans': {
-    edits: [['&& !pool.settings.paused && !isRestored', '&& !isRestored']],
+    edits: [['&& !holdOn(pool) && !isRestored', '&& !isRestored']],
     breaks: 'a pause holds',
     caughtBy: 'orphans and strangers turn up',
   },

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startEmbedded } from '../../local/embedded.ts';
-import { isStep, STEPS } from '../../shared/domain/lifecycle.ts';
+import { isStep, STEPS } from '../../shared/domain/steps.ts';
 import { startWorld } from '../support/test-world.ts';
 import type { World } from '../support/world.ts';
 import { request, restoreFolder, startCloudFor } from './data-folder.ts';

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Payload } from '../../shared/domain/lifecycle.ts';
+import type { Payload } from '../../shared/domain/messages.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import type { Item } from '../support/test-table.ts';
 import type { WorldOptions } from '../support/world.ts';

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isStep, payloadSchema, type Step } from '../../shared/domain/lifecycle.ts';
+import { payloadSchema } from '../../shared/domain/messages.ts';
 import { parseMachineName } from '../../shared/domain/names.ts';
+import { isStep, type Step } from '../../shared/domain/steps.ts';
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import { type Call, never } from '../support/calls.ts';
 import { startWorld, type World } from '../support/world.ts';

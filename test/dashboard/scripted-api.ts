@@ -4,7 +4,7 @@ import { serveDashboard } from '../../cli/dashboard/server.ts';
 import { listen } from '../../local/simulators/connect.ts';
 import { jsonResponse } from '../../local/simulators/simulated-server.ts';
 import type { EventView, MachineView, PoolStatus, PoolView } from '../../shared/domain/api/views.ts';
-import type { Phase } from '../../shared/domain/lifecycle.ts';
+import type { Phase } from '../../shared/domain/phases.ts';
 import { completeSpec, poolInputSchema } from '../../shared/domain/pool-spec.ts';
 import type { HttpRequest, HttpResponse } from '../../shared/http/transport.ts';
 

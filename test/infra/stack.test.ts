@@ -5,7 +5,7 @@ import { VARIANTS } from '../../infra/checks/variants.ts';
 import { loadDefinition } from '../../local/definition.ts';
 import { ROUTES } from '../../shared/domain/api/routes.ts';
 import { FUNCTION_NAMES, METRIC_UNITS, TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
-import { STEPS } from '../../shared/domain/lifecycle.ts';
+import { STEPS } from '../../shared/domain/steps.ts';
 import { EC2_ACTIONS, EC2_RIGHTS } from '../../shared/providers/ec2/rights.ts';
 import { type DeployedFunction, deployedFunction, synthesize } from './synthesized.ts';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { MAX_BODY_BYTES, ROUTES, type Route } from '../../shared/domain/api/routes.ts';
-import { FORMAT_VERSION } from '../../shared/domain/lifecycle.ts';
+import { FORMAT_VERSION } from '../../shared/domain/messages.ts';
 import type { RequestOptions } from '../support/api.ts';
 import { startWorld } from '../support/test-world.ts';
 import { damaged, json, seeded, word } from './arbitraries.ts';

@@ -1,12 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { SECOND } from '../../shared/domain/duration.ts';
-import { isReady, type Machine } from '../../shared/domain/machine.ts';
+import type { Machine } from '../../shared/domain/machine/record.ts';
+import { isLive, isReady, removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
 import { type Plan, planPool } from '../../shared/domain/planner/plan.ts';
 import { BOOT_ERROR, check, NO_CAPACITY, NO_QUOTA, PaperPool } from './paper-pool.ts';
 
 const nth = (machines: readonly Machine[], n: number) => machines.slice(n % machines.length).slice(0, 1);
-const sick = ({ machines }: PaperPool) => machines.filter(({ sickness, removal }) => sickness && !removal);
+const sick = ({ machines }: PaperPool) => machines.filter((it) => unhealthyOf(it) && !removalOf(it));
 
 /** All that can happen between two plans. `n` chooses a machine, a size or a span. */
 const HAPPENINGS = {
@@ -19,15 +20,15 @@ const HAPPENINGS = {
   oneFlickers: (paper, n) => paper.sicken(nth(paper.ready, n), { forMs: 0 }),
   oneIsLongSick: (paper, n) => paper.sicken(nth(paper.ready, n)),
   oneVanishes: (paper, n) => paper.sicken(nth(paper.ready, n), { gone: true }),
-  oneRecovers: (paper, n) => paper.change(nth(sick(paper), n), { sickness: undefined }),
+  oneRecovers: (paper, n) => paper.recover(nth(sick(paper), n)),
   scale: (paper, n) => paper.set({ replicas: n % 13 }),
   newTemplate: (paper) => paper.revise(),
   undo: (paper) => paper.revise(1),
   timePasses: (paper, n) => {
     paper.now += n * 5 * SECOND;
   },
-  markFirst: (paper, n) => paper.change(nth(paper.counted, n), { scaleDown: 'first' }),
-  protect: (paper, n) => paper.change(nth(paper.counted, n), { scaleDown: 'protected' }),
+  markFirst: (paper, n) => paper.mark(nth(paper.counted, n), 'first'),
+  protect: (paper, n) => paper.mark(nth(paper.counted, n), 'protected'),
 } satisfies Record<string, (paper: PaperPool, n: number) => void>;
 
 type Happening = keyof typeof HAPPENINGS;
@@ -87,15 +88,15 @@ describe('whatever happens, in whatever order', () => {
   });
 
   it('never removes a ready machine that maxUnavailable needs', () => {
-    atEveryPlan(UNMARKED, (paper, { dismissals }) => {
-      if (!dismissals.some(({ machine }) => isReady(machine))) return;
+    atEveryPlan(UNMARKED, (paper, { removals }) => {
+      if (!removals.some(({ machine }) => isReady(machine))) return;
       expect(paper.ready.length).toBeGreaterThanOrEqual(limitsOf(paper).fewestReady);
     });
   });
 
   it('lets no mark talk a rollout out of its ready machines', () => {
-    atEveryPlan(ALL, (paper, { dismissals }) => {
-      if (!dismissals.some(({ machine, removal }) => isReady(machine) && removal.reason === 'outdated')) return;
+    atEveryPlan(ALL, (paper, { removals }) => {
+      if (!removals.some(({ machine, removal }) => isReady(machine) && removal.reason === 'outdated')) return;
       expect(paper.ready.length).toBeGreaterThanOrEqual(limitsOf(paper).fewestReady);
     });
   });
@@ -103,7 +104,7 @@ describe('whatever happens, in whatever order', () => {
   it('stays within maxInFlight, and keeps at most three failures', () => {
     atEveryPlan(ALL, ({ pool, machines, beingMade }) => {
       expect(beingMade.length).toBeLessThanOrEqual(pool.settings.maxInFlight ?? Infinity);
-      expect(machines.filter(({ removal }) => removal?.keepUntil).length).toBeLessThanOrEqual(3);
+      expect(machines.filter((it) => removalOf(it)?.keepUntil).length).toBeLessThanOrEqual(3);
     });
   });
 
@@ -114,14 +115,14 @@ describe('whatever happens, in whatever order', () => {
   });
 
   it('names a machine at most once in a plan', () => {
-    atEveryPlan(ALL, (_, { dismissals }) => {
-      expect(new Set(dismissals.map(({ machine }) => machine.name)).size).toBe(dismissals.length);
+    atEveryPlan(ALL, (_, { removals }) => {
+      expect(new Set(removals.map(({ machine }) => machine.name)).size).toBe(removals.length);
     });
   });
 
   it('never scales a protected machine down', () => {
-    atEveryPlan(ALL, (_, { dismissals }) => {
-      const scaledDown = dismissals.filter(({ removal }) => removal.reason === 'scale-down');
+    atEveryPlan(ALL, (_, { removals }) => {
+      const scaledDown = removals.filter(({ removal }) => removal.reason === 'scale-down');
       expect(scaledDown.map(({ machine }) => machine.scaleDown)).not.toContain('protected');
     });
   });
@@ -133,7 +134,7 @@ describe('whatever happens, in whatever order', () => {
         paper.set({ paused: true });
         if (isDeleted) paper.pool = { ...paper.pool, deletion: { force: true, keepVms: false } };
 
-        expect(paper.plan()).toMatchObject({ additions: [], dismissals: [] });
+        expect(paper.plan()).toMatchObject({ additions: [], removals: [] });
       }),
       100,
     );
@@ -144,7 +145,7 @@ describe('whatever happens, in whatever order', () => {
       fc.property(histories(ALL.filter((name) => name !== 'protect')), (history) => {
         const paper = play(history);
 
-        paper.change(sick(paper), { sickness: undefined });
+        paper.recover(sick(paper));
         paper.settle();
 
         const { settings, revision } = paper.pool;
@@ -162,7 +163,7 @@ describe('whatever happens, in whatever order', () => {
         paper.pool = { ...paper.pool, deletion: { force: false, keepVms: false } };
         paper.settle();
 
-        expect(paper.machines.filter(({ deletedAt }) => !deletedAt)).toEqual([]);
+        expect(paper.machines.filter(isLive)).toEqual([]);
       }),
       100,
     );
@@ -200,7 +201,7 @@ describe('the work of a plan', () => {
       },
     };
     const watched = paper.machines.map((machine) => new Proxy(machine, counting));
-    expect(planPool(paper.pool, watched, paper.now).dismissals.length).toBeGreaterThanOrEqual(replicas / 5);
+    expect(planPool(paper.pool, watched, paper.now).removals.length).toBeGreaterThanOrEqual(replicas / 5);
     return reads;
   }
 

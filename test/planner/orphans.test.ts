@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { Machine } from '../../shared/domain/machine.ts';
+import type { Transition } from '../../shared/domain/machine/record.ts';
+import { beginRemoval, markDeleted } from '../../shared/domain/machine/removal.ts';
+import { vmOf } from '../../shared/domain/machine/state.ts';
 import {
   dueForCollection,
   findOrphans,
@@ -9,28 +11,37 @@ import {
   sightingKey,
   updateSightings,
 } from '../../shared/domain/planner/orphans.ts';
-import { check, PaperPool } from './paper-pool.ts';
+import { accept, check, DONE, PaperPool } from './paper-pool.ts';
 
 const vm = (id: string, machine = 'm', marked = true): Listed => ({ kind: 'vm', id, machine, marked, vm: id });
 const port = (id: string, machine = 'm'): Listed => ({ kind: 'port', id, machine, marked: true });
 
 describe('what counts as an orphan', () => {
-  const { machines } = new PaperPool({ replicas: 1 });
-  const released = { deletedAt: 1, removal: { reason: 'pool-deleted', release: true } } as const;
-  const kept = { providerId: 'a', removal: { reason: 'failed', keepUntil: 1 } } as const;
+  const paper = new PaperPool({ replicas: 0 });
+  paper.set({ replicas: 1 });
+  paper.plan();
 
-  it.each<[string, Partial<Machine> | undefined, Listed[], string[]]>([
+  const having =
+    (providerId: string | undefined, ...ports: string[]): Transition =>
+    (machine) =>
+      accept(machine, 1, { ...DONE, providerId, resources: ports.map((id) => ({ role: id, kind: 'port', id })) });
+  const deleted: Transition = (it) => markDeleted(beginRemoval(it, { reason: 'scale-down' }), 1);
+  const released: Transition = (it) => markDeleted(beginRemoval(it, { reason: 'pool-deleted', release: true }), 1);
+  const kept: Transition = (it) => beginRemoval(having('a')(it), { reason: 'failed', keepUntil: 1 });
+
+  it.each<[string, Transition | undefined, Listed[], string[]]>([
     ['marked, with no record', undefined, [vm('a'), port('p')], ['a', 'p']],
     ['unmarked, with no record', undefined, [vm('a', 'm', false)], []],
-    ['unmarked, with the name of a deleted machine', { deletedAt: 1 }, [vm('a', 'm', false)], ['a']],
+    ['unmarked, with the name of a deleted machine', deleted, [vm('a', 'm', false)], ['a']],
     ['let go of on purpose', released, [vm('a'), port('p')], []],
     ['kept for inspection', kept, [vm('a'), port('p')], []],
-    ['made for a machine that has no ids yet', {}, [vm('a'), vm('b'), port('p'), port('q')], []],
-    ["the twin of a machine's VM", { providerId: 'a' }, [vm('a'), vm('b')], ['b']],
-    ["the twin of a machine's port", { handle: { portId: 'p' } }, [port('p'), port('q')], ['q']],
-  ])('%s', (_, record, listed, expected) => {
-    const owners =
-      record && machines.map((it) => ['m', { machine: { ...it, ...record }, vm: record.providerId }] as const);
+    ['made for a machine that has no ids yet', (it) => it, [vm('a'), vm('b'), port('p'), port('q')], []],
+    ["the twin of a machine's VM", having('a'), [vm('a'), vm('b')], ['b']],
+    ["the twin of a machine's port", having(undefined, 'p'), [port('p'), port('q')], ['q']],
+    ['one of several ports that a machine has', having('a', 'p', 'q'), [port('p'), port('q'), port('r')], ['r']],
+  ])('%s', (_, history, listed, expected) => {
+    const machines = history ? paper.machines.map(history) : [];
+    const owners = machines.map((machine) => ['m', { machine, vm: vmOf(machine)?.providerId }] as const);
 
     expect(findOrphans(listed, new Map(owners)).map(({ id }) => id)).toEqual(expected);
   });

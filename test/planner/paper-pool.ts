@@ -1,17 +1,39 @@
 import fc from 'fast-check';
+import { withDecisions } from '../../shared/domain/decisions.ts';
 import { MINUTE } from '../../shared/domain/duration.ts';
 import type { Fault } from '../../shared/domain/errors.ts';
-import { isBeingMade, isReady, type Machine, nextFor } from '../../shared/domain/machine.ts';
+import { backOff } from '../../shared/domain/machine/execution.ts';
+import type { Machine, ScaleDown, Transition } from '../../shared/domain/machine/record.ts';
+import { markDeleted } from '../../shared/domain/machine/removal.ts';
+import { markFailed, markForScaleDown, markRunning, recordHealth } from '../../shared/domain/machine/service.ts';
+import { isLive, isProvisioning, isReady, removalOf, wasAccepted } from '../../shared/domain/machine/state.ts';
+import { markCreated, markProvisioned, openIntent, recordInitialization } from '../../shared/domain/machine/vm.ts';
 import { type Plan, planPool, withPlan } from '../../shared/domain/planner/plan.ts';
 import { statusOf } from '../../shared/domain/planner/status.ts';
-import { type Pool, withDecisions } from '../../shared/domain/pool.ts';
-import { poolSettingsSchema } from '../../shared/domain/pool-spec.ts';
+import { newPool, type Pool, withRevision } from '../../shared/domain/pool.ts';
+import { poolSpecSchema } from '../../shared/domain/pool-spec.ts';
+import { nextFor } from '../../shared/domain/steps.ts';
 
 type Settings = Record<string, unknown>;
 
 export const NO_CAPACITY: Fault = { kind: 'OutOfCapacity', message: 'no host has room' };
 export const NO_QUOTA: Fault = { kind: 'OverQuota', message: 'the quota is used up' };
 export const BOOT_ERROR: Fault = { kind: 'Transient', message: 'the disk would not attach' };
+
+const settingsSchema = poolSpecSchema.omit({ template: true });
+export const DONE = { handle: {}, resources: [], progress: undefined, done: true };
+
+export const INTENT = { token: 'token', horizonAt: 0 };
+
+export function sendCreate(machine: Machine, now: number): Machine {
+  const launch = { account: 'account', node: undefined };
+  return openIntent(machine, { launch, resource: { role: 'VM', kind: 'vm' }, intent: INTENT }, now);
+}
+
+/** The cloud takes the machine's create. */
+export function accept(machine: Machine, now: number, report = DONE): Machine {
+  return wasAccepted(machine) ? machine : markCreated(sendCreate(machine, now), INTENT, report, now);
+}
 
 /** Seeded, so that a failure shows on every run. */
 export function check<Values>(property: fc.IProperty<Values>, numRuns = 200): void {
@@ -27,27 +49,19 @@ export class PaperPool {
   /** It starts settled. */
   constructor(settings: Settings, fallbackSizes: string[] = []) {
     const createdAt = this.now;
-    this.pool = {
+    this.pool = newPool({
       id: 'workers-abc123',
       createdAt,
-      generation: 1,
-      settings: poolSettingsSchema.parse({ name: 'workers', credentials: 'cloud', paused: false, ...settings }),
+      settings: settingsSchema.parse({ name: 'workers', credentials: 'cloud', paused: false, ...settings }),
       revision: { number: 1, lineage: 1, blueprint: 'b', isResolved: true, fallbackSizes, cause: 'created', createdAt },
-      history: [],
-      nextOrdinal: 1,
       table: 'table',
-      removals: [],
-      pace: {},
-      census: { machines: 0, inFlight: 0 },
-      notices: [],
-      pausedMs: 0,
-    };
+    });
     this.settle();
   }
 
   /** Those that may have a VM, kept failures aside. */
   get counted(): Machine[] {
-    return this.machines.filter(({ deletedAt, removal }) => !deletedAt && !removal?.keepUntil);
+    return this.machines.filter((machine) => isLive(machine) && !removalOf(machine)?.keepUntil);
   }
 
   get ready(): Machine[] {
@@ -55,7 +69,7 @@ export class PaperPool {
   }
 
   get beingMade(): Machine[] {
-    return this.machines.filter(isBeingMade);
+    return this.machines.filter(isProvisioning);
   }
 
   get leaving(): Machine[] {
@@ -67,13 +81,13 @@ export class PaperPool {
   }
 
   set(settings: Settings): void {
-    this.pool = { ...this.pool, settings: poolSettingsSchema.parse({ ...this.pool.settings, ...settings }) };
+    this.pool = { ...this.pool, settings: settingsSchema.parse({ ...this.pool.settings, ...settings }) };
   }
 
   /** With a lineage, it returns to that template. */
   revise(lineage?: number): void {
     const number = this.pool.revision.number + 1;
-    this.pool = { ...this.pool, revision: { ...this.pool.revision, number, lineage: lineage ?? number } };
+    this.pool = withRevision(this.pool, { ...this.pool.revision, number, lineage: lineage ?? number });
   }
 
   /** Plans, and carries the plan out. */
@@ -85,40 +99,52 @@ export class PaperPool {
     return plan;
   }
 
-  change(machines: readonly Machine[], change: Partial<Machine>): void {
+  change(machines: readonly Machine[], transition: Transition): void {
     const names = new Set(machines.map(({ name }) => name));
-    this.machines = this.machines.map((machine) => (names.has(machine.name) ? { ...machine, ...change } : machine));
+    this.machines = this.machines.map((machine) => (names.has(machine.name) ? transition(machine) : machine));
+  }
+
+  mark(machines: readonly Machine[], mark: ScaleDown): void {
+    this.change(machines, (machine) => markForScaleDown(machine, mark, { kind: 'user', name: 'test' }, this.now));
   }
 
   bringUp(machines = this.beingMade): void {
-    this.change(machines, { acceptedAt: this.now, runningAt: this.now, backOff: undefined, lastError: undefined });
+    const { now } = this;
+    this.change(machines, (it) =>
+      markRunning(recordInitialization(markProvisioned(accept(it, now), DONE, now), DONE, now), now),
+    );
   }
 
   finishDeleting(machines = this.leaving): void {
-    this.change(machines, { deletedAt: this.now });
+    this.change(machines, (machine) => markDeleted(machine, this.now));
   }
 
   /** The cloud took the create, and the VM then failed. */
   fail(machines: readonly Machine[], fault: Fault): void {
-    this.change(machines, { acceptedAt: this.now, failure: { ...fault, at: this.now } });
+    this.change(machines, (machine) => markFailed(accept(machine, this.now), fault, this.now));
   }
 
   /** The cloud turned the create down. */
   refuse(machines: readonly Machine[], fault: Fault): void {
-    const lastError = { ...fault, at: this.now, from: 'cloud' } as const;
-    this.change(machines, { lastError, backOff: { failures: 1, until: this.now + 5000 } });
+    const error = { ...fault, at: this.now, from: 'cloud' } as const;
+    this.change(machines, (machine) => backOff(machine, error, { failures: 1, until: this.now + 5000 }));
   }
 
   /** By default, for longer than the health timeout. */
   sicken(machines: readonly Machine[], { gone = false, forMs = 10 * MINUTE } = {}): void {
-    this.change(machines, { sickness: { message: 'unfit', gone, since: this.now - forMs, seenAt: this.now } });
+    const unhealthy = { message: 'unfit', gone, since: this.now - forMs, seenAt: this.now };
+    this.change(machines, (machine) => recordHealth(machine, unhealthy, this.now));
+  }
+
+  recover(machines: readonly Machine[]): void {
+    this.change(machines, (machine) => recordHealth(machine, undefined, this.now));
   }
 
   /** Lets every step succeed until the planner has nothing more to ask for. */
   settle(): void {
     for (let round = 0; round < 200; round++) {
-      const { additions, dismissals, wakeAt } = this.plan();
-      const work = additions.length + dismissals.length + this.beingMade.length + this.leaving.length;
+      const { additions, removals, wakeAt } = this.plan();
+      const work = additions.length + removals.length + this.beingMade.length + this.leaving.length;
       if (work === 0 && !wakeAt) return;
       this.now = wakeAt ?? this.now + 1000;
       this.bringUp();

@@ -1,9 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { MINUTE, SECOND } from '../../shared/domain/duration.ts';
+import { markFailed } from '../../shared/domain/machine/service.ts';
+import { isLive } from '../../shared/domain/machine/state.ts';
+import { markRefused } from '../../shared/domain/machine/vm.ts';
 import { stillSatisfies } from '../../shared/domain/template.ts';
-import { BOOT_ERROR, NO_CAPACITY, NO_QUOTA, PaperPool } from './paper-pool.ts';
+import { BOOT_ERROR, INTENT, NO_CAPACITY, NO_QUOTA, PaperPool, sendCreate } from './paper-pool.ts';
 
-const removedBy = (paper: PaperPool) => paper.plan().dismissals.map(({ machine }) => machine.ordinal);
+const removedBy = (paper: PaperPool) => paper.plan().removals.map(({ machine }) => machine.ordinal);
 
 describe.each(['refuse', 'fail'] as const)('when a cloud that is short lets creates %s', (thwart) => {
   it('tries each size and zone at once, and then waits', () => {
@@ -13,7 +16,7 @@ describe.each(['refuse', 'fail'] as const)('when a cloud that is short lets crea
     const tried = [1, 2, 3, 4, 5].flatMap(() => {
       const { additions } = paper.plan();
       paper[thwart](paper.beingMade, NO_CAPACITY);
-      return additions;
+      return additions.map(({ placement }) => placement);
     });
 
     expect(tried).toEqual([{ zone: 'a' }, { zone: 'a', size: 'large' }, { zone: 'b' }, { zone: 'b', size: 'large' }]);
@@ -30,10 +33,10 @@ describe.each(['refuse', 'fail'] as const)('when a cloud that is short lets crea
 
     paper.now = shortAt + 3 * MINUTE - SECOND;
     paper.set({ replicas: 2 });
-    expect(paper.plan().additions).toEqual([{ size: 'large' }]);
+    expect(paper.plan().additions.map(({ placement }) => placement)).toEqual([{ size: 'large' }]);
     paper.now += SECOND;
     paper.set({ replicas: 3 });
-    expect(paper.plan().additions).toEqual([{}]);
+    expect(paper.plan().additions.map(({ placement }) => placement)).toEqual([{}]);
   });
 
   it('tries no other zone or size for a full quota', () => {
@@ -78,9 +81,9 @@ it('does not let the whole pool loose while its one probe has a create in flight
   paper.finishDeleting();
 
   paper.now += 10 * MINUTE;
-  paper.change(paper.beingMade, { intent: { token: 'retry', horizonAt: paper.now + MINUTE } });
+  paper.change(paper.beingMade, (machine) => sendCreate(machine, paper.now));
 
-  expect(paper.plan()).toMatchObject({ additions: [], dismissals: [] });
+  expect(paper.plan()).toMatchObject({ additions: [], removals: [] });
   expect(paper.status.conditions).toMatchObject([{ type: 'BackingOff', reason: 'OutOfCapacity' }]);
 });
 
@@ -92,7 +95,10 @@ it('sends one machine, and only after the longest wait, when the probe runs out 
   paper.plan();
 
   paper.now += 20 * MINUTE;
-  paper.change(paper.beingMade, { attempt: 10, failure: { kind: 'Timeout', message: 'too slow', at: paper.now } });
+  for (let refusals = 0; refusals < 10; refusals++) {
+    paper.change(paper.beingMade, (it) => markRefused(sendCreate(it, paper.now), INTENT, { isIpTaken: false }));
+  }
+  paper.change(paper.beingMade, (it) => markFailed(it, { kind: 'Timeout', message: 'too slow' }, paper.now));
 
   expect(paper.plan()).toMatchObject({ additions: [], wakeAt: paper.now + 5 * MINUTE });
   paper.finishDeleting();
@@ -117,7 +123,7 @@ describe('a back-off whose probe outlasts the records of the failures', () => {
     failRounds(paper, 2);
     paper.plan();
 
-    paper.machines = paper.machines.filter(({ deletedAt }) => !deletedAt);
+    paper.machines = paper.machines.filter(isLive);
 
     expect(paper.plan().additions).toEqual([]);
     expect(paper.status.conditions).toMatchObject([{ type: 'BackingOff' }]);
@@ -184,7 +190,7 @@ describe('a zone whose machines do not come up', () => {
 
 it('scales down the marked first, then the sick, then the unfinished, then the oldest', () => {
   const paper = new PaperPool({ replicas: 4 });
-  paper.change(paper.ready.slice(3), { scaleDown: 'first' });
+  paper.mark(paper.ready.slice(3), 'first');
   paper.sicken(paper.ready.slice(2, 3), { forMs: 0 });
   paper.set({ replicas: 5 });
   paper.plan();
@@ -196,7 +202,7 @@ it('scales down the marked first, then the sick, then the unfinished, then the o
 
 it('rolls out the sick first, then the oldest, and the protected last', () => {
   const paper = new PaperPool({ replicas: 4, rollout: { maxUnavailable: '100%' } });
-  paper.change(paper.ready.slice(0, 1), { scaleDown: 'protected' });
+  paper.mark(paper.ready.slice(0, 1), 'protected');
   paper.sicken(paper.ready.slice(3), { forMs: 0 });
 
   paper.revise();

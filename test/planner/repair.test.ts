@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '../../shared/domain/duration.ts';
+import { removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
 import { assessHealth, type Examination } from '../../shared/domain/planner/health.ts';
-import { withNotice } from '../../shared/domain/pool.ts';
+import { withObservedFault } from '../../shared/domain/pool.ts';
 import { BOOT_ERROR, check, NO_CAPACITY, PaperPool } from './paper-pool.ts';
 
 const RUNNING: Examination = { vm: { state: 'running' }, node: undefined };
@@ -10,10 +11,10 @@ const STOPPED: Examination = { vm: { state: 'stopped' }, node: undefined };
 const UNREAD: Examination = { vm: undefined, node: undefined };
 
 function setBlind(paper: PaperPool, isBlind: boolean): void {
-  paper.pool = withNotice(
+  paper.pool = withObservedFault(
     paper.pool,
     'CloudUnreachable',
-    isBlind ? { reason: 'Transient', message: '503' } : undefined,
+    isBlind ? { kind: 'Transient', message: '503' } : undefined,
   );
 }
 
@@ -30,13 +31,13 @@ describe('repair', () => {
         const isTooMany = sick >= 3 && sick * 100 > percent * replicas;
         expect(paper.status.conditions.some(({ type }) => type === 'RepairPaused')).toBe(isTooMany);
 
-        const { dismissals, additions } = paper.plan();
+        const { removals, additions } = paper.plan();
 
         const repaired = isTooMany ? 0 : Math.min(sick, Math.max(0, maxConcurrent - gone));
-        expect(dismissals.filter(({ machine }) => machine.sickness?.gone)).toHaveLength(gone);
-        expect(dismissals).toHaveLength(gone + repaired);
+        expect(removals.filter(({ machine }) => unhealthyOf(machine)?.gone)).toHaveLength(gone);
+        expect(removals).toHaveLength(gone + repaired);
         expect(additions).toHaveLength(gone + repaired);
-        expect(paper.plan().dismissals).toEqual([]);
+        expect(paper.plan().removals).toEqual([]);
       }),
     );
   });
@@ -47,9 +48,9 @@ describe('repair', () => {
     paper.plan();
 
     paper.finishDeleting();
-    expect(paper.plan().dismissals).toEqual([]);
+    expect(paper.plan().removals).toEqual([]);
     paper.bringUp();
-    expect(paper.plan().dismissals).toHaveLength(1);
+    expect(paper.plan().removals).toHaveLength(1);
   });
 
   it.each([
@@ -66,7 +67,7 @@ describe('repair', () => {
       paper.now += MINUTE;
     }
 
-    expect(paper.machines.filter(({ removal }) => removal?.reason === 'unhealthy')).toHaveLength(3);
+    expect(paper.machines.filter((it) => removalOf(it)?.reason === 'unhealthy')).toHaveLength(3);
   });
 
   it('goes on in a pool that is short of machines for another reason', () => {
@@ -78,7 +79,7 @@ describe('repair', () => {
 
     paper.sicken(paper.ready.slice(0, 1));
 
-    expect(paper.plan().dismissals).toMatchObject([{ removal: { reason: 'unhealthy' } }]);
+    expect(paper.plan().removals).toMatchObject([{ removal: { reason: 'unhealthy' } }]);
   });
 
   it('is not held up by the surge of a rollout', () => {
@@ -88,7 +89,7 @@ describe('repair', () => {
 
     paper.sicken(paper.ready.slice(0, 1));
 
-    expect(paper.plan().dismissals).toMatchObject([{ removal: { reason: 'unhealthy' } }]);
+    expect(paper.plan().removals).toMatchObject([{ removal: { reason: 'unhealthy' } }]);
   });
 
   it('spares a sick machine while the template cannot make another', () => {
@@ -97,7 +98,7 @@ describe('repair', () => {
 
     paper.sicken(paper.ready.slice(0, 1));
 
-    expect(paper.plan().dismissals).toEqual([]);
+    expect(paper.plan().removals).toEqual([]);
   });
 
   it('replaces nothing while the cloud cannot be read', () => {
@@ -107,7 +108,7 @@ describe('repair', () => {
 
     setBlind(paper, true);
 
-    expect(paper.plan()).toMatchObject({ dismissals: [], additions: [] });
+    expect(paper.plan()).toMatchObject({ removals: [], additions: [] });
   });
 });
 
@@ -124,7 +125,7 @@ describe('the health timer', () => {
       paper.now += MINUTE;
       paper.machines = assessHealth(paper.pool, paper.machines, examinations, paper.now);
       setBlind(paper, look === 'blind');
-      return paper.plan().dismissals.length > 0;
+      return paper.plan().removals.length > 0;
     });
   }
 
@@ -150,6 +151,6 @@ describe('the health timer', () => {
     const { pool, machines, now } = new PaperPool({ replicas: 1 });
     const restarting = new Map(machines.map(({ name }) => [name, { ...RUNNING, vm: { state: 'creating' } }] as const));
 
-    expect(assessHealth(pool, machines, restarting, now)).toMatchObject([{ sickness: undefined }]);
+    expect(assessHealth(pool, machines, restarting, now).map(unhealthyOf)).toEqual([undefined]);
   });
 });

@@ -1,7 +1,7 @@
 import type { Locator, Page } from 'playwright-core';
 import { describe, expect, it } from 'vitest';
 import { jsonResponse } from '../../local/simulators/simulated-server.ts';
-import { PHASES } from '../../shared/domain/lifecycle.ts';
+import { PHASES } from '../../shared/domain/phases.ts';
 import { machineView, poolView, startScripted } from '../dashboard/scripted-api.ts';
 import { machineDetail, PATIENCE, row, rows, useChromium } from './dashboard-browser.ts';
 

@@ -17,7 +17,8 @@ import { directTransport, type Listener, listen } from '../../local/simulators/c
 import { simulateCloud } from '../../local/simulators/registry.ts';
 import type { SimulatedCloud } from '../../local/simulators/simulated-cloud.ts';
 import { jsonResponse } from '../../local/simulators/simulated-server.ts';
-import { payloadSchema, stepSchema } from '../../shared/domain/lifecycle.ts';
+import { payloadSchema } from '../../shared/domain/messages.ts';
+import { stepSchema } from '../../shared/domain/steps.ts';
 import { type Moto, startMoto } from '../testbeds/moto.ts';
 import { startLiveInstallation } from './live-installation.ts';
 

@@ -1,7 +1,7 @@
 import aslValidator from 'asl-validator';
 import { expect, it } from 'vitest';
 import { TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
-import { STEPS } from '../../shared/domain/lifecycle.ts';
+import { STEPS } from '../../shared/domain/steps.ts';
 import { sharedDefinition } from '../support/definition.ts';
 
 type Node = Record<string, unknown>;

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import type { MachineView } from '../../shared/domain/api/views.ts';
-import type { Phase } from '../../shared/domain/lifecycle.ts';
+import type { Phase } from '../../shared/domain/phases.ts';
 import { startWorld } from '../support/test-world.ts';
 import type { Wait } from '../support/virtual-time.ts';
 import type { World, WorldOptions } from '../support/world.ts';

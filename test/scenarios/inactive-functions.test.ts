@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { STEPS } from '../../shared/domain/lifecycle.ts';
+import { STEPS } from '../../shared/domain/steps.ts';
 import { PAST_ANY_LAG_SECONDS, startSettledPool } from './small-pool.ts';
 
 it('heals with no failed execution when each step takes five minutes to wake from being inactive', async () => {

@@ -10,7 +10,7 @@ describe('a record', () => {
 
   async function startRecord() {
     const stage = await startStore();
-    const records = new Records(stage.table, z.object({ names: z.array(z.string()) }));
+    const records = new Records(stage.table, z.object({ names: z.array(z.string()) }), 'installation');
     const first = await records.insert(KEY, { names: [] });
     if (!first) throw new Error('the table was not empty');
     return { ...stage, records, first, names: async () => (await records.get(KEY))?.names };

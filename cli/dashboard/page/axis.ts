@@ -1,4 +1,4 @@
-import type { Phase } from '../../../shared/domain/lifecycle.ts';
+import type { Phase } from '../../../shared/domain/phases.ts';
 import type { Row } from './rows.ts';
 import { DAY, formatTick, HOUR, MINUTE, SECOND } from './time.ts';
 

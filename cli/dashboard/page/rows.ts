@@ -1,5 +1,5 @@
 import type { MachineView } from '../../../shared/domain/api/views.ts';
-import type { Phase } from '../../../shared/domain/lifecycle.ts';
+import type { Phase } from '../../../shared/domain/phases.ts';
 import { formatDuration, SECOND } from './time.ts';
 
 type Standing = 'troubled' | 'changing' | 'running' | 'gone';

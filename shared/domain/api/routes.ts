@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { flag, wholeNumber } from '../input.ts';
-import { scaleDownSchema } from '../machine.ts';
+import { scaleDownSchema } from '../machine/record.ts';
 import { poolInputSchema, replicasSchema } from '../pool-spec.ts';
 import {
   checkViewSchema,
@@ -12,6 +12,7 @@ import {
   planViewSchema,
   poolViewSchema,
   revisionViewSchema,
+  unreadableViewSchema,
 } from './views.ts';
 
 export const MAX_BODY_BYTES = 256 * 1024;
@@ -39,6 +40,8 @@ function listOf<Item extends z.ZodType>(
   return z.object({ items: z.array(item), nextToken: z.string().optional() });
 }
 
+const unreadable = z.array(unreadableViewSchema).optional().describe('Those whose records cannot be read.');
+
 /** The API, from which its handler, its client, the gateway's routes and the OpenAPI file are all made. */
 export const ROUTES = {
   listPools: {
@@ -47,7 +50,7 @@ export const ROUTES = {
     summary: 'List pools',
     query: paging,
     statuses: [200],
-    reply: listOf(poolViewSchema),
+    reply: listOf(poolViewSchema).extend({ unreadable }),
   },
   getPool: { method: 'GET', path: '/v1/pools/{pool}', summary: 'Read a pool', statuses: [200], reply: poolViewSchema },
   applyPool: {
@@ -89,7 +92,7 @@ export const ROUTES = {
     summary: "List a pool's machines",
     query: paging.extend({ deleted: toggle, providerId: z.string().max(1024).optional() }),
     statuses: [200],
-    reply: listOf(machineViewSchema),
+    reply: listOf(machineViewSchema).extend({ unreadable }),
   },
   getMachine: {
     method: 'GET',

@@ -1,14 +1,42 @@
 import * as z from 'zod';
 import { changeSchema } from '../changes.ts';
 import { faultSchema } from '../errors.ts';
-import { phaseSchema } from '../lifecycle.ts';
-import { scaleDownSchema } from '../machine.ts';
-import { conditionSchema } from '../pool.ts';
+import { actorSchema } from '../events.ts';
+import { scaleDownSchema } from '../machine/record.ts';
+import { phaseSchema } from '../phases.ts';
 import { poolSpecSchema } from '../pool-spec.ts';
 import { templateSchema } from '../template.ts';
 import { addressSchema } from '../vm.ts';
 
 const timestamp = z.iso.datetime();
+
+const dataSchema = z
+  .record(z.string(), z.unknown())
+  .optional()
+  .describe('What the message says, as fields. They depend on `type`.');
+
+export const conditionViewSchema = z.object({
+  id: z.string().optional(),
+  type: z.string(),
+  reason: z.string(),
+  message: z.string(),
+  actor: actorSchema.optional().describe('The part of Poolwright that reports it.'),
+  data: dataSchema,
+});
+export type ConditionView = z.infer<typeof conditionViewSchema>;
+
+export const blockedViewSchema = z.object({
+  machine: z.string().describe('The first of the machines.'),
+  count: z.int(),
+  reason: z.string().describe('Why they should be removed.'),
+  gate: z.string().describe('What keeps them.'),
+  message: z.string(),
+  lookAgainAt: timestamp.optional().describe('When time alone will lift the block.'),
+});
+export type BlockedView = z.infer<typeof blockedViewSchema>;
+
+export const unreadableViewSchema = z.object({ name: z.string(), message: z.string() });
+export type UnreadableView = z.infer<typeof unreadableViewSchema>;
 
 export const poolStatusSchema = z.object({
   desired: z.int(),
@@ -17,7 +45,8 @@ export const poolStatusSchema = z.object({
   phases: z.partialRecord(phaseSchema, z.int()),
   revision: z.int(),
   settled: z.boolean().describe('Exactly `desired` machines exist, all Running on the current revision.'),
-  conditions: z.array(conditionSchema),
+  conditions: z.array(conditionViewSchema),
+  blocked: z.array(blockedViewSchema).optional().describe('Removals that the disruption policy holds back, if any.'),
 });
 export type PoolStatus = z.infer<typeof poolStatusSchema>;
 
@@ -39,7 +68,7 @@ export const planViewSchema = z.object({
   rollout: z.boolean().describe('Whether machines would be replaced.'),
   create: z.int().describe('Machines that would be made in all.'),
   remove: z.int().describe('Machines that would be removed in all.'),
-  conditions: z.array(conditionSchema),
+  conditions: z.array(conditionViewSchema),
 });
 export type PlanView = z.infer<typeof planViewSchema>;
 
@@ -90,10 +119,13 @@ export const revisionViewSchema = z.object({
 export type RevisionView = z.infer<typeof revisionViewSchema>;
 
 export const eventViewSchema = z.object({
+  id: z.string().optional().describe('It stays the same if the event is delivered twice.'),
   at: timestamp,
   type: z.string(),
+  actor: actorSchema.optional().describe('Who caused it.'),
   message: z.string(),
   machine: z.string().optional(),
+  data: dataSchema,
 });
 export type EventView = z.infer<typeof eventViewSchema>;
 

@@ -1,31 +1,44 @@
 import { durationMs } from '../duration.ts';
-import type { Machine } from '../machine.ts';
+import type { Machine } from '../machine/record.ts';
+import { removalOf, serviceOf, unhealthyOf, vmOf } from '../machine/state.ts';
 import type { Pool } from '../pool.ts';
+import { shareOf } from '../share.ts';
 import { expandZone } from '../template.ts';
 
-/** A pool's machines, each in exactly one group. Deleted ones are in none. */
+/** A pool and its machines at one moment, with each machine in exactly one group. Deleted ones are in none. */
 export interface Fleet {
-  /** Wanted as they are, or being made so. */
+  readonly pool: Pool;
+  readonly now: number;
+  /** All of the pool's readable records, recently deleted ones included. */
+  readonly machines: readonly Machine[];
+  /** How many more records could not be read. Each counts as a machine that exists. */
+  readonly unreadable: number;
+
+  /** Wanted as they are, or still provisioning. */
   readonly current: Machine[];
-  /** In service until a rollout replaces them. */
+  /** They stay until a rollout replaces them. */
   readonly outdated: Machine[];
   /** Failed, or being drained or deleted. Their VMs may still exist. */
   readonly leaving: Machine[];
-  /** Failed and kept for inspection, outside every count. */
+  /** Kept for inspection, outside every count. */
   readonly kept: Machine[];
 }
 
-export function fleetOf(pool: Pool, machines: readonly Machine[], now: number): Fleet {
-  const fleet: Fleet = { current: [], outdated: [], leaving: [], kept: [] };
+const MIN_UNHEALTHY_TO_PAUSE = 3;
+
+export function fleetOf(pool: Pool, machines: readonly Machine[], now: number, unreadable = 0): Fleet {
+  const fleet: Fleet = { pool, now, machines, unreadable, current: [], outdated: [], leaving: [], kept: [] };
   for (const machine of machines) {
-    if (machine.deletedAt) continue;
-    if (machine.removal?.keepUntil) fleet.kept.push(machine);
-    else if (machine.removal || machine.failure) fleet.leaving.push(machine);
+    const { state } = machine.lifecycle;
+    if (state === 'deleted') continue;
+    if (removalOf(machine)?.keepUntil) fleet.kept.push(machine);
+    else if (state === 'removing' || state === 'failed') fleet.leaving.push(machine);
     else fleet[isOutdated(pool, machine, now) ? 'outdated' : 'current'].push(machine);
   }
   return fleet;
 }
 
+/** The machines that are neither failed nor being removed. */
 export function activeIn({ current, outdated }: Fleet): Machine[] {
   return [...current, ...outdated];
 }
@@ -34,41 +47,53 @@ export function isOutdated({ revision, settings }: Pool, machine: Machine, now: 
   const { zones = [], maxAge } = settings;
   const { zone } = machine.placement;
   const hasLostItsZone = zone !== undefined && zones.length > 0 && !zones.some((z) => expandZone(z).name === zone);
-  const isTooOld = maxAge !== undefined && now - (machine.runningAt ?? now) >= durationMs(maxAge);
+  const isTooOld = maxAge !== undefined && now - (serviceOf(machine)?.runningAt ?? now) >= durationMs(maxAge);
   return machine.lineage !== revision.lineage || hasLostItsZone || isTooOld;
 }
 
-/** A rollout lasts until the last old VM is gone, since those count against the surge. */
-export function isRollingOut(pool: Pool, { outdated, leaving }: Fleet, now: number): boolean {
+/** A rollout lasts until the last old VM is gone, because VMs that are being deleted count against `maxSurge`. */
+export function isRollingOut({ pool, now, outdated, leaving }: Fleet): boolean {
   return outdated.length > 0 || leaving.some((machine) => isOutdated(pool, machine, now));
 }
 
-/** The size to aim for: protected machines stay even when fewer are declared. */
-export function targetSize(pool: Pool, fleet: Fleet): number {
-  return Math.max(pool.settings.replicas, activeIn(fleet).filter(({ scaleDown }) => scaleDown === 'protected').length);
+export function rolloutLimits({ settings: { rollout, replicas } }: Pool): { surge: number; unavailable: number } {
+  const surge = Math.ceil(shareOf(rollout.maxSurge, replicas));
+  const unavailable = Math.floor(shareOf(rollout.maxUnavailable, replicas));
+  // A percentage of a small pool can round to nothing, which would stop the rollout for good.
+  return { surge, unavailable: surge === 0 ? Math.max(1, unavailable) : unavailable };
 }
 
-/** Whether the last sweep could not read the cloud or the cluster. */
-export function isBlind({ notices }: Pool): boolean {
-  return notices.some(({ type }) => type === 'CloudUnreachable' || type === 'ClusterUnreachable');
+/** The size to aim for. It is above `replicas` when more machines than that are protected. */
+export function targetSize(fleet: Fleet): number {
+  return Math.max(fleet.pool.settings.replicas, activeIn(fleet).filter(isProtected).length);
 }
 
-export function zoneOf({ placement, zone }: Machine): string | undefined {
-  return placement.zone ?? zone;
+/** How many of the machines that can be read the pool needs. */
+export function neededSize(fleet: Fleet): number {
+  return Math.max(0, targetSize(fleet) - fleet.unreadable);
+}
+
+export function isProtected({ scaleDown }: Machine): boolean {
+  return scaleDown === 'protected';
+}
+
+/** So many are unhealthy at once that the cause is probably not in the machines, and replacing them would do harm. */
+export function isRepairPaused({ settings }: Pool, active: readonly Machine[]): boolean {
+  const unhealthy = countUnhealthy(active);
+  return unhealthy >= MIN_UNHEALTHY_TO_PAUSE && unhealthy > shareOf(settings.repair.maxUnhealthy, active.length);
+}
+
+/** A VM that is gone leaves no doubt about the cause, so it does not count. */
+export function countUnhealthy(active: readonly Machine[]): number {
+  return active.filter((machine) => unhealthyOf(machine)?.gone === false).length;
+}
+
+export function zoneOf(machine: Machine): string | undefined {
+  return machine.placement.zone ?? vmOf(machine)?.zone;
 }
 
 export function countByZone(machines: readonly Machine[]): Map<string | undefined, number> {
   const counts = new Map<string | undefined, number>();
   for (const machine of machines) counts.set(zoneOf(machine), (counts.get(zoneOf(machine)) ?? 0) + 1);
   return counts;
-}
-
-/** The first item with the lowest score. */
-export function minBy<Item>(items: Iterable<Item>, score: (item: Item) => number): Item | undefined {
-  let best: { item: Item; score: number } | undefined;
-  for (const item of items) {
-    const itemScore = score(item);
-    if (!best || itemScore < best.score) best = { item, score: itemScore };
-  }
-  return best?.item;
 }

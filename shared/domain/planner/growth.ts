@@ -1,66 +1,77 @@
-import { isBeingMade, type Machine } from '../machine.ts';
-import type { Pool } from '../pool.ts';
+import { minBy } from 'es-toolkit';
+import { isLackOfRoom } from '../errors.ts';
+import { failureOf, isProvisioning } from '../machine/state.ts';
+import type { Revision } from '../pool.ts';
 import type { Placement } from '../template.ts';
-import { activeIn, countByZone, type Fleet, fleetOf, isRollingOut, minBy, targetSize } from './fleet.ts';
-import { rolloutLimits } from './rollout.ts';
-import { isLackOfRoom, isRefused, setbacksOf } from './setbacks.ts';
+import { activeIn, countByZone, type Fleet, isRollingOut, neededSize, rolloutLimits } from './fleet.ts';
+import { holdOn } from './holds.ts';
+import { isRefused, recentFailuresOf } from './recent-failures.ts';
 
-/** After this many failed rounds, one machine tries before the rest follow. */
-const STRIKES_BEFORE_PROBING = 2;
+/** After this many failed rounds, a single machine tries first, and the rest follow only if it comes up. */
+const FAILED_ROUNDS_BEFORE_PROBING = 2;
+
+export interface PlannedAddition {
+  readonly revision: Revision;
+  readonly placement: Placement;
+}
 
 export interface Growth {
-  readonly additions: Placement[];
-  readonly strikes: number;
-  /** When a back-off ends. */
-  readonly wakeAt?: number;
+  readonly additions: PlannedAddition[];
+  /** How many rounds of machines have failed in a row before these. */
+  readonly failedRounds: number;
+  /** When the pool should plan again even if nothing changes. */
+  readonly wakeAt?: number | undefined;
 }
 
-const NONE: Growth = { additions: [], strikes: 0 };
+const NONE: Growth = { additions: [], failedRounds: 0 };
 
-export function planGrowth(pool: Pool, machines: readonly Machine[], now: number): Growth {
-  const fleet = fleetOf(pool, machines, now);
-  const wanted = roomFor(pool, fleet, now);
-  if (wanted <= 0 || !pool.revision.isResolved || fleet.current.some(isRefused)) return NONE;
+export function planGrowth(fleet: Fleet): Growth {
+  const { pool, now } = fleet;
+  const wanted = roomIn(fleet);
+  const mayGrow = !holdOn(pool) && !pool.deletion && pool.revision.isResolved;
+  if (!mayGrow || wanted <= 0 || fleet.current.some(isRefused)) return NONE;
 
-  const { backOff, rested, untried, longestRested, failingZones } = setbacksOf(pool, machines, now);
-  const options = avoiding(failingZones, rested.length > 0 ? rested : [longestRested]);
-  if (!backOff) return { additions: spread(wanted, options, fleet), strikes: 0 };
+  const { backOff, open, untried, longestCooled, failingZones } = recentFailuresOf(fleet);
+  const options = avoiding(failingZones, open.length > 0 ? open : [longestCooled]);
+  if (!backOff) return { additions: spread(wanted, options, fleet), failedRounds: 0 };
 
-  const { strikes, until, fault } = backOff;
-  if (fault?.kind === 'OutOfCapacity' && untried.length > 0)
-    return { additions: spread(wanted, untried, fleet), strikes };
+  const { failedRounds, until, fault } = backOff;
+  const canTryElsewhere = fault?.kind === 'OutOfCapacity' && untried.length > 0;
+  if (canTryElsewhere) return { additions: spread(wanted, untried, fleet), failedRounds };
   if (now < until) return { ...NONE, wakeAt: until };
 
-  // A VM that failed for lack of room still takes some until it is gone.
-  const unblocked = wanted - fleet.leaving.filter(({ failure }) => isLackOfRoom(failure)).length;
-  const probes = fleet.current.filter((machine) => isBeingMade(machine) && machine.strikes >= strikes).length;
-  const count = strikes < STRIKES_BEFORE_PROBING ? unblocked : Math.min(unblocked, 1 - probes);
-  return { additions: spread(count, options, fleet), strikes };
+  // A VM that failed for lack of room still uses quota until it is deleted.
+  const unblocked = wanted - fleet.leaving.filter((machine) => isLackOfRoom(failureOf(machine))).length;
+  const probes = fleet.current.filter((machine) => isProvisioning(machine) && machine.failedRounds >= failedRounds);
+  const count = failedRounds < FAILED_ROUNDS_BEFORE_PROBING ? unblocked : Math.min(unblocked, 1 - probes.length);
+  return { additions: spread(count, options, fleet), failedRounds };
 }
 
-/** A zone that is down is soon the emptiest, and would otherwise get every new machine. */
+/** A zone that is down soon has the fewest machines, and would otherwise get every new one. */
 function avoiding(zones: ReadonlySet<string | undefined>, options: Placement[]): Placement[] {
   const elsewhere = options.filter(({ zone }) => !zones.has(zone));
   return elsewhere.length > 0 ? elsewhere : options;
 }
 
-function roomFor(pool: Pool, fleet: Fleet, now: number): number {
-  const target = targetSize(pool, fleet);
+/** How many machines the pool lacks, within `maxSurge` and `maxInFlight`. */
+function roomIn(fleet: Fleet): number {
+  const { pool, current, leaving } = fleet;
+  const needed = neededSize(fleet);
   const active = activeIn(fleet);
-  const surgeRoom = target + rolloutLimits(pool).surge - active.length - fleet.leaving.length;
+  const surgeRoom = needed + rolloutLimits(pool).surge - active.length - leaving.length;
   return Math.min(
-    target - fleet.current.length,
-    isRollingOut(pool, fleet, now) ? surgeRoom : Infinity,
-    (pool.settings.maxInFlight ?? Infinity) - active.filter(isBeingMade).length,
+    needed - current.length,
+    isRollingOut(fleet) ? surgeRoom : Infinity,
+    (pool.settings.maxInFlight ?? Infinity) - active.filter(isProvisioning).length,
   );
 }
 
-/** Each machine goes to the emptiest zone, in the first size that is on offer there. */
-function spread(count: number, options: readonly Placement[], { current }: Fleet): Placement[] {
+/** Each machine goes to the zone that has the fewest, in the first size that is on offer there. */
+function spread(count: number, options: readonly Placement[], { pool, current }: Fleet): PlannedAddition[] {
   const population = countByZone(current);
   return Array.from({ length: count }, () => {
     const placement = minBy(options, ({ zone }) => population.get(zone) ?? 0) ?? {};
     population.set(placement.zone, (population.get(placement.zone) ?? 0) + 1);
-    return placement;
+    return { revision: pool.revision, placement };
   });
 }

@@ -1,9 +1,12 @@
-import type { Machine } from '../machine.ts';
-import type { Pool } from '../pool.ts';
+import { setObstacle } from '../machine/node.ts';
+import type { Machine, Unhealthy } from '../machine/record.ts';
+import { recordHealth } from '../machine/service.ts';
+import { unhealthyOf } from '../machine/state.ts';
+import { isUnreachable, type Pool } from '../pool.ts';
 import type { Obstacle } from '../usability.ts';
 import type { VmState } from '../vm.ts';
-import { isRepairPaused } from './failures.ts';
-import { isBlind } from './fleet.ts';
+import { isRepairPaused } from './fleet.ts';
+import { holdOn } from './holds.ts';
 
 export interface Examination {
   /** Undefined when the cloud answers, and it is not yet this VM's turn to be read. */
@@ -12,11 +15,9 @@ export interface Examination {
   readonly node: { readonly obstacle: Obstacle | undefined } | 'missing' | undefined;
 }
 
-type Sickness = Machine['sickness'];
-
 /**
- * The machines after a sweep's look at them. One with no examination could not be seen, and its timer stands still.
- * After an outage or a pause all timers start again, so that those that recover last get their full time.
+ * The machines after a sweep has looked at them. A machine with no examination could not be seen, so its timer stands
+ * still. After an outage or a pause all timers start again, so that the machines that recover last get their full time.
  */
 export function assessHealth(
   pool: Pool,
@@ -26,34 +27,28 @@ export function assessHealth(
 ): Machine[] {
   const assessed = active.map((machine) => {
     const examination = examinations.get(machine.name);
-    const obstacle = typeof examination?.node === 'object' ? examination.node.obstacle : machine.obstacle;
-    return { ...machine, obstacle, sickness: sicknessOf(machine, examination, now) };
+    const seen = typeof examination?.node === 'object' ? setObstacle(machine, examination.node.obstacle) : machine;
+    return recordHealth(seen, verdictOn(unhealthyOf(machine), examination, now), now);
   });
   const timersRestart =
-    pool.settings.paused || isBlind(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
-  return timersRestart
-    ? assessed.map((machine) => ({ ...machine, sickness: restarted(machine.sickness, now) }))
-    : assessed;
+    holdOn(pool) || isUnreachable(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
+  return timersRestart ? assessed.map((machine) => withTimerRestarted(machine, now)) : assessed;
 }
 
-function sicknessOf({ sickness }: Machine, examination: Examination | undefined, now: number): Sickness {
-  if (!examination) return held(sickness, now);
-  if (!examination.vm) return sickness;
-  const message = vmProblem(examination.vm) ?? nodeProblem(examination.node);
-  if (!message) return undefined;
-  return { message, gone: isGone(examination.vm), since: sickness?.since ?? now, seenAt: now };
+function verdictOn(known: Unhealthy | undefined, seen: Examination | undefined, now: number): Unhealthy | undefined {
+  if (!seen) return known && { ...known, since: known.since + now - known.seenAt, seenAt: now };
+  if (!seen.vm) return known;
+  const message = vmProblem(seen.vm) ?? nodeProblem(seen.node);
+  return message ? { message, gone: isGone(seen.vm), since: known?.since ?? now, seenAt: now } : undefined;
 }
 
 function isGone(vm: VmState): boolean {
   return vm.state === 'absent' || (vm.state === 'failed' && vm.isGone === true);
 }
 
-function held(sickness: Sickness, now: number): Sickness {
-  return sickness && { ...sickness, since: sickness.since + now - sickness.seenAt, seenAt: now };
-}
-
-function restarted(sickness: Sickness, now: number): Sickness {
-  return sickness && { ...sickness, since: now, seenAt: now };
+function withTimerRestarted(machine: Machine, now: number): Machine {
+  const unhealthy = unhealthyOf(machine);
+  return unhealthy ? recordHealth(machine, { ...unhealthy, since: now, seenAt: now }, now) : machine;
 }
 
 function vmProblem(vm: VmState): string | undefined {

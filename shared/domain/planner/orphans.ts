@@ -1,27 +1,25 @@
 import * as z from 'zod';
-import type { Machine } from '../machine.ts';
+import type { Machine } from '../machine/record.ts';
+import { isLive, removalOf, vmOf } from '../machine/state.ts';
+import { type ResourceRef, resourceRefSchema } from '../vm.ts';
 
 const MAX_COLLECTED_PER_SWEEP = 10;
 const MAX_SIGHTINGS = 500;
 
-export const sightingSchema = z.object({
-  kind: z.string(),
-  id: z.string(),
-  machine: z.string(),
+/** A resource that sweeps have seen with no owner. */
+export const sightingSchema = resourceRefSchema.extend({
   firstSeenAt: z.number(),
   /** When its deletion was last asked for. */
   collectedAt: z.number().optional(),
-  /** The cloud has accepted that, and the pool's events say so. */
-  isDeleting: z.boolean().optional(),
+  /** How the cloud answered the last time. Only a change of this is worth an event. */
+  outcome: z.enum(['deleting', 'stuck']).optional(),
   /** The Node of a collected VM, to be deleted once the VM has gone. */
   node: z.object({ name: z.string(), uid: z.string() }).optional(),
 });
 export type Sighting = z.infer<typeof sightingSchema>;
 
-export interface Listed {
-  readonly kind: string;
-  readonly id: string;
-  readonly machine: string;
+export interface Listed extends ResourceRef {
+  /** It carries this installation's and this pool's marks, rather than just a name that fits. */
   readonly marked: boolean;
   /** On VMs: the normalized provider id. */
   readonly vm?: string | undefined;
@@ -33,23 +31,30 @@ export interface Owner {
   readonly vm: string | undefined;
 }
 
-/** Those of a pool's listed resources that are provably ours and that no live machine owns. */
+/**
+ * Those of a pool's listed resources that are provably ours and that no live machine owns. `owners` is by VM name. A
+ * machine whose record cannot be read may own anything that has its name.
+ */
 export function findOrphans<Resource extends Listed>(
   listed: readonly Resource[],
-  owners: ReadonlyMap<string, Owner>,
+  owners: ReadonlyMap<string, Owner | 'unreadable'>,
 ): Resource[] {
-  const isInHandle = ({ machine, id }: Listed): boolean =>
-    Object.values(owners.get(machine)?.machine.handle ?? {}).includes(id);
-  const accountedFor = new Set(listed.filter(isInHandle).map(({ kind, machine }) => `${kind}/${machine}`));
+  const listedKeys = new Set(listed.map(sightingKey));
+  const isListed = ({ kind, id }: { kind: string; id?: string | undefined }): boolean =>
+    listedKeys.has(sightingKey({ kind, id: id ?? '' }));
 
   return listed.filter((resource) => {
     const owner = owners.get(resource.machine);
     if (!owner) return resource.marked;
-    if (owner.machine.deletedAt) return !owner.machine.removal?.release;
+    if (owner === 'unreadable') return false;
+    if (!isLive(owner.machine)) return !removalOf(owner.machine)?.release;
 
-    // Beside a live machine, only the twin of a resource that is known to be its own is an orphan.
+    // Beside a live machine, a resource is an orphan only if it duplicates one that is known to be the machine's own.
     if (resource.kind === 'vm') return Boolean(owner.vm && resource.vm) && owner.vm !== resource.vm;
-    return accountedFor.has(`${resource.kind}/${resource.machine}`) && !isInHandle(resource);
+    const own = vmOf(owner.machine)?.resources.filter(({ kind }) => kind === resource.kind) ?? [];
+    const isAnother = (it: (typeof own)[number]): boolean =>
+      it.state === 'created' && it.id !== resource.id && isListed(it);
+    return own.length > 0 && own.every(isAnother);
   });
 }
 
@@ -79,10 +84,6 @@ export function dueForCollection(
     .filter(({ kind, machine }) => kind === 'vm' || !withVm.has(machine))
     .sort((a, b) => (a.collectedAt ?? 0) - (b.collectedAt ?? 0))
     .slice(0, MAX_COLLECTED_PER_SWEEP);
-}
-
-export function describeResource({ kind, id, machine }: Pick<Listed, 'kind' | 'id' | 'machine'>): string {
-  return `${kind} ${id} (${machine})`;
 }
 
 export function sightingKey({ kind, id }: Pick<Listed, 'kind' | 'id'>): string {

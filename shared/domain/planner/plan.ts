@@ -1,85 +1,128 @@
-import { type Machine, withRemoval } from '../machine.ts';
-import type { Pool, RemovalOrder } from '../pool.ts';
-import { type Placement, placementKey } from '../template.ts';
-import { removeExpiredKept, removeFailed, removeRefused, removeUnhealthy } from './failures.ts';
+import { groupBy } from 'es-toolkit';
+import { durationMs } from '../duration.ts';
+import { isLackOfRoom } from '../errors.ts';
+import { type NewEvent, poolwright, recordEvent } from '../events.ts';
+import type { Machine } from '../machine/record.ts';
+import { beginRemoval } from '../machine/removal.ts';
+import { failureOf, isAvailable, unhealthyOf, wasAccepted } from '../machine/state.ts';
+import type { Addition, Pool } from '../pool.ts';
+import { placementKey } from '../template.ts';
+import { type Fleet, fleetOf } from './fleet.ts';
 import { type Growth, planGrowth } from './growth.ts';
-import { removeOutdated, removeSurplus, removeUnfinishedOutdated } from './rollout.ts';
-import type { Dismissal, RemovalRule } from './rule.ts';
+import { type Block, judge, type Proposal } from './policy.ts';
+import { rulesFor } from './rules.ts';
+
+const MAX_KEPT = 3;
+
+export type PlannedRemoval = Proposal;
+export type BlockedRemoval = Proposal & { readonly block: Block };
 
 export interface Plan extends Growth {
-  readonly dismissals: Dismissal[];
+  readonly removals: PlannedRemoval[];
+  readonly blocked: BlockedRemoval[];
+  readonly rollout: Pool['rollout'];
 }
-
-const RULES: readonly RemovalRule[] = [
-  removeExpiredKept,
-  removeFailed,
-  removeRefused,
-  removeUnhealthy,
-  removeSurplus,
-  removeUnfinishedOutdated,
-  removeOutdated,
-];
 
 /** What a pool should do next, given all of its machines. Every decision to add or remove one is made here. */
-export function planPool(pool: Pool, machines: readonly Machine[], now: number): Plan {
-  if (pool.settings.paused) return { dismissals: [], additions: [], strikes: 0 };
-  if (pool.deletion) return { dismissals: removeAll(pool.deletion, machines), additions: [], strikes: 0 };
+export function planPool(pool: Pool, machines: readonly Machine[], now: number, unreadable = 0): Plan {
+  let fleet = fleetOf(pool, machines, now, unreadable);
+  const removals: PlannedRemoval[] = [];
+  const blocked: BlockedRemoval[] = [];
 
-  const dismissals: Dismissal[] = [];
-  let remaining = machines;
-  for (const rule of RULES) {
-    const decided = rule(pool, remaining, now);
-    dismissals.push(...decided);
-    remaining = afterDismissals(remaining, decided);
+  for (const rule of rulesFor(fleet)) {
+    const admitted: Proposal[] = [];
+    for (const { block, ...proposal } of judge(fleet, rule(fleet))) {
+      if (block) blocked.push({ ...proposal, block });
+      else admitted.push(proposal);
+    }
+    const planned = keepingSomeForInspection(fleet, admitted);
+    removals.push(...planned);
+    fleet = afterRemovals(fleet, planned);
   }
-  return { dismissals, ...planGrowth(pool, remaining, now) };
+
+  const growth = planGrowth(fleet);
+  const times = [growth.wakeAt, ...blocked.map(({ block }) => block.lookAgainAt)];
+  const wakeAt = times.filter((time): time is number => time !== undefined && time > now).sort((a, b) => a - b)[0];
+  const isProven = fleet.current.some(isAvailable);
+  return { ...growth, wakeAt, removals, blocked, rollout: isProven ? { state: 'proven' } : pool.rollout };
 }
 
-/** Commits a plan to the pool's record: it allots the ordinals and names the removals. */
-export function withPlan(pool: Pool, { additions, dismissals, strikes }: Plan, now: number): Pool {
-  const { number, lineage, blueprint } = pool.revision;
-  const groups = groupBy(additions, placementKey).map((group) => ({ placement: group[0], count: group.length }));
-  const removals = groupBy(dismissals, ({ removal }) => JSON.stringify(removal)).map(
-    (group): RemovalOrder => ({ ordinals: group.map(({ machine }) => machine.ordinal), removal: group[0].removal }),
-  );
-  const addition = {
-    firstOrdinal: pool.nextOrdinal,
-    groups,
-    revision: { number, lineage, blueprint },
-    strikes,
-    at: now,
-  };
-  return {
+/** Commits a plan to the pool's record, with its events: it allots the ordinals and names the removals. */
+export function withPlan(pool: Pool, plan: Plan, now: number): Pool {
+  const { additions, removals, blocked, rollout } = plan;
+  const waiting = new Set(blocked.filter(isOnRequest).map(({ machine }) => machine.ordinal));
+  const planned: Pool = {
     ...pool,
+    rollout,
     nextOrdinal: pool.nextOrdinal + additions.length,
-    addition: groups.length > 0 ? addition : undefined,
-    removals,
+    requests: pool.requests.filter(({ ordinals }) => ordinals.some((ordinal) => waiting.has(ordinal))),
+    addition: additionOf(pool, plan, now),
+    removals: groupsOf(removals, ({ removal }) => JSON.stringify(removal)).map((group) => ({
+      ordinals: ordinalsOf(group),
+      removal: group[0].removal,
+    })),
   };
+  return eventsOf(plan).reduce((record, event) => recordEvent(record, event, poolwright('planner'), now), planned);
 }
 
-function removeAll({ force, keepVms }: NonNullable<Pool['deletion']>, machines: readonly Machine[]): Dismissal[] {
-  return machines.flatMap((machine) => {
-    const release = keepVms && (force || (machine.acceptedAt !== undefined && !machine.failure));
-    const removal = { reason: 'pool-deleted', force: force || undefined, release: release || undefined } as const;
-    return withRemoval(machine, removal) === machine ? [] : { machine, removal };
+function additionOf({ nextOrdinal }: Pool, { additions, failedRounds }: Plan, now: number): Addition | undefined {
+  const alike = groupsOf(additions, ({ revision, placement }) => `${revision.number}/${placementKey(placement)}`);
+  const groups = alike.map((group) => {
+    const { number, lineage, blueprint } = group[0].revision;
+    return { revision: { number, lineage, blueprint }, placement: group[0].placement, count: group.length };
   });
+  return groups.length > 0 ? { firstOrdinal: nextOrdinal, groups, failedRounds, at: now } : undefined;
 }
 
-function afterDismissals(machines: readonly Machine[], dismissals: readonly Dismissal[]): readonly Machine[] {
-  if (dismissals.length === 0) return machines;
-  const after = new Map(dismissals.map(({ machine, removal }) => [machine, withRemoval(machine, removal)]));
-  return machines.map((machine) => after.get(machine) ?? machine);
+/** One event for each reason of removal and each revision that grows, however many machines there are. */
+function eventsOf({ additions, removals }: Plan): NewEvent[] {
+  // A request got its event when it was made.
+  const decided = removals.filter((removal) => !isOnRequest(removal));
+  const removing = groupsOf(decided, ({ removal }) => `${removal.reason}/${Boolean(removal.keepUntil)}`).map(
+    (group): NewEvent => {
+      const { machine, removal } = group[0];
+      const cause = (failureOf(machine) ?? unhealthyOf(machine) ?? machine.lastError)?.message;
+      const data = { machine: machine.name, ordinals: ordinalsOf(group), reason: removal.reason, cause };
+      return { type: removal.keepUntil ? 'Keeping' : 'Removing', data };
+    },
+  );
+  const adding = groupsOf(additions, ({ revision }) => revision.blueprint).map(
+    (group): NewEvent => ({ type: 'Adding', data: { count: group.length, revision: group[0].revision.number } }),
+  );
+  return [...removing, ...adding];
 }
 
-function groupBy<Item extends Placement | Dismissal>(
-  items: readonly Item[],
-  keyOf: (item: Item) => string,
-): [Item, ...Item[]][] {
-  const groups = new Map<string, [Item, ...Item[]]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
+/** With `keepFailed`, the first few broken machines keep their VMs for a while. */
+function keepingSomeForInspection({ pool, kept, now }: Fleet, admitted: readonly Proposal[]): PlannedRemoval[] {
+  const { keepFailed } = pool.settings;
+  const isWorthKeeping = ({ machine, reason }: Proposal): boolean =>
+    (reason === 'failed' || reason === 'unhealthy') && wasAccepted(machine) && !isLackOfRoom(failureOf(machine));
+  const chosen = admitted.filter(isWorthKeeping).slice(0, Math.max(0, MAX_KEPT - kept.length));
+  return admitted.map((proposal) =>
+    keepFailed && chosen.includes(proposal)
+      ? { ...proposal, removal: { ...proposal.removal, keepUntil: now + durationMs(keepFailed) } }
+      : proposal,
+  );
+}
+
+function afterRemovals(fleet: Fleet, removals: readonly PlannedRemoval[]): Fleet {
+  if (removals.length === 0) return fleet;
+  const after = new Map(fleet.machines.map((machine) => [machine.name, machine]));
+  for (const { machine, removal } of removals) {
+    after.set(machine.name, beginRemoval(after.get(machine.name) ?? machine, removal));
   }
-  return [...groups.values()];
+  return fleetOf(fleet.pool, [...after.values()], fleet.now, fleet.unreadable);
+}
+
+function isOnRequest({ reason }: Proposal): boolean {
+  return reason === 'requested' || reason === 'interrupted';
+}
+
+function ordinalsOf(removals: readonly PlannedRemoval[]): number[] {
+  return removals.map(({ machine }) => machine.ordinal);
+}
+
+/** No group is empty, which the library's type does not say. */
+export function groupsOf<Item>(items: readonly Item[], keyOf: (item: Item) => string): [Item, ...Item[]][] {
+  return Object.values(groupBy(items, keyOf)) as [Item, ...Item[]][];
 }

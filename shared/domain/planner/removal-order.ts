@@ -1,4 +1,5 @@
-import type { Machine } from '../machine.ts';
+import type { Machine } from '../machine/record.ts';
+import { isInService, unhealthyOf, wasAccepted } from '../machine/state.ts';
 import { countByZone, zoneOf } from './fleet.ts';
 
 /**
@@ -36,12 +37,12 @@ function markRank({ scaleDown }: Machine): number {
   return scaleDown === 'first' ? -10 : scaleDown === 'protected' ? 10 : 0;
 }
 
-function stateRank({ backOff, sickness, acceptedAt, runningAt }: Machine): number {
-  if (backOff || sickness) return 0;
-  return runningAt ? 3 : acceptedAt ? 2 : 1;
+function stateRank(machine: Machine): number {
+  if (machine.backOff || unhealthyOf(machine)) return 0;
+  return isInService(machine) ? 3 : wasAccepted(machine) ? 2 : 1;
 }
 
-/** The oldest running machine goes first, but of unfinished ones the newest, which has furthest to go. */
-function seniority({ runningAt, ordinal }: Machine): number {
-  return runningAt ? ordinal : -ordinal;
+/** Of running machines the oldest goes first. Of unfinished ones the newest does, since it has furthest to go. */
+function seniority(machine: Machine): number {
+  return isInService(machine) ? machine.ordinal : -machine.ordinal;
 }

@@ -26,5 +26,6 @@ export const provider: Provider<AnexiaTypes> = {
   credentialsKeys,
   parseCredentials,
   connect,
+  resourcesOf: ({ handle }) => [{ role: 'VM', kind: 'vm', id: handle.vmId, exists: handle.madeWith !== undefined }],
   normalizeProviderId,
 };

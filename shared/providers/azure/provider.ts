@@ -36,6 +36,15 @@ export const provider: Provider<AzureTypes> = {
   credentialsKeys,
   parseCredentials,
   connect,
+  resourcesOf: ({ handle, template: { dataDisks = [] } }) => {
+    const exists = handle.vm !== undefined;
+    return [
+      { role: 'NIC', kind: 'nic', exists: handle.nic === true },
+      { role: 'VM', kind: 'vm', exists },
+      { role: 'OS disk', kind: 'disk', exists },
+      ...dataDisks.map((_, lun) => ({ role: `data disk ${lun}`, kind: 'disk', exists })),
+    ];
+  },
   normalizeProviderId: (providerId) => (PROVIDER_ID.test(providerId) ? providerId.toLowerCase() : undefined),
 };
 

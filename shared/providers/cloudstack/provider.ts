@@ -31,6 +31,10 @@ export const provider: Provider<CloudStackTypes> = {
   parseCredentials,
   connect,
   // CloudStack's controller manager writes the first scheme; kubelets set up for Cluster API write the second.
+  resourcesOf: ({ handle: { vmId, diskId } }) => [
+    { role: 'VM', kind: 'vm', id: vmId, exists: vmId !== undefined },
+    ...(diskId ? [{ role: 'data disk', kind: 'disk', id: diskId, exists: true }] : []),
+  ],
   normalizeProviderId: (providerId) =>
     /^(?:external-)?cloudstack:\/\/(?:[^/]*\/)?([^/]+)$/.exec(providerId)?.[1]?.toLowerCase(),
 };

@@ -28,5 +28,8 @@ export const provider: Provider<Ec2Types> = {
   parseCredentials,
   connect: (credentials, connection) => new Ec2Driver(credentials, connection),
   // Writers put a zone, a region or nothing before the instance id.
+  resourcesOf: ({ handle: { instanceId } }) => [
+    { role: 'VM', kind: 'vm', id: instanceId, exists: instanceId !== undefined },
+  ],
   normalizeProviderId: (providerId) => /^(?:aws:\/\/(?:.*\/)?)?(i-[0-9a-f]+)$/.exec(providerId)?.[1],
 };

@@ -28,5 +28,10 @@ export const provider: Provider<OpenStackTypes> = {
   credentialsKeys,
   parseCredentials,
   connect,
+  resourcesOf: ({ handle: { portId, serverId, volumeId } }) => [
+    { role: 'port', kind: 'port', id: portId, exists: portId !== undefined },
+    { role: 'VM', kind: 'vm', id: serverId, exists: serverId !== undefined },
+    ...(volumeId ? [{ role: 'root volume', kind: 'volume', id: volumeId, exists: true }] : []),
+  ],
   normalizeProviderId: serverIdIn,
 };

@@ -2,11 +2,14 @@
 import { EventEmitter } from 'node:events';
 import { Table } from '../../../local/runtime/table.ts';
 import type { Blueprint } from '../../../shared/domain/blueprint.ts';
-import type { Phase } from '../../../shared/domain/lifecycle.ts';
-import type { Machine } from '../../../shared/domain/machine.ts';
+import { machineOrdersOf } from '../../../shared/domain/decisions.ts';
+import type { Machine } from '../../../shared/domain/machine/record.ts';
+import { claimOf, isRetired } from '../../../shared/domain/machine/state.ts';
 import { machineName } from '../../../shared/domain/names.ts';
-import { machinesOf, type Pool } from '../../../shared/domain/pool.ts';
+import type { Phase } from '../../../shared/domain/phases.ts';
+import type { Pool } from '../../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../../shared/domain/pool-spec.ts';
+import type { Removal } from '../../../shared/domain/removal.ts';
 import type { World } from '../../support/world.ts';
 
 /** What the API would say of a pool. The API cannot be asked in the instant of a write, so the write is read. */
@@ -29,7 +32,7 @@ export interface MachineFacts {
 }
 
 /** The API's `removalReason`. */
-export type Reason = NonNullable<Machine['removal']>['reason'];
+export type Reason = Removal['reason'];
 
 /** A later write may repeat the decisions of an earlier one. */
 export interface Decisions {
@@ -100,21 +103,21 @@ export class Records extends EventEmitter<Events> {
     this.#templates.set(id, template);
   }
 
-  #noteMachine({ name, timeline, scaleDown: mark = 'default', retired = false, claim }: Machine): void {
-    this.#addresses.set(name, claim?.address);
-    this.emit('machine', name, { phase: timeline.at(-1)?.[0] ?? 'Pending', mark, isRetired: retired });
+  #noteMachine(machine: Machine): void {
+    const { name, timeline, scaleDown: mark = 'default' } = machine;
+    this.#addresses.set(name, claimOf(machine)?.address);
+    this.emit('machine', name, { phase: timeline.at(-1)?.[0] ?? 'Pending', mark, isRetired: isRetired(machine) });
   }
 
-  #notePool({ id, settings, revision, notices, deletion, addition, removals }: Pool, body: string): void {
+  #notePool(pool: Pool, body: string): void {
+    const { id, settings, revision, observed, deletion, requests, removals } = pool;
     const template = this.#templates.get(revision.blueprint);
     if (!template) throw new Error(`pool ${id} names a template that was never stored`);
-    const isUnreachable = notices.some(({ type }) => type.endsWith('Unreachable'));
+    const isUnreachable = observed.some(({ type }) => type.endsWith('Unreachable'));
     const facts = { id, spec: { ...settings, template }, lineage: revision.lineage, isUnreachable, deletion };
 
-    const added = addition
-      ? machinesOf(id, addition).map(({ name, placement }) => ({ name, zone: placement.zone }))
-      : [];
-    const removed = removals.flatMap(({ ordinals, removal: { reason, keepUntil } }) =>
+    const added = machineOrdersOf(pool).map((it) => ({ name: machineName(id, it.ordinal), zone: it.placement.zone }));
+    const removed = [...requests, ...removals].flatMap(({ ordinals, removal: { reason, keepUntil } }) =>
       ordinals.map((ordinal) => ({ name: machineName(id, ordinal), reason, isKept: keepUntil !== undefined })),
     );
     this.emit('pool', facts, { added, removed }, body);

@@ -1,13 +1,14 @@
 import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { chunk, shuffle } from 'es-toolkit';
 import pMap from 'p-map';
 import { SECOND } from '../domain/duration.ts';
 import { lazy } from '../domain/lazy.ts';
-import { FORMAT_VERSION, messageFor, type PoolMessage } from '../domain/lifecycle.ts';
-import type { Machine } from '../domain/machine.ts';
+import type { Machine } from '../domain/machine/record.ts';
+import { FORMAT_VERSION, messageFor, type PoolMessage } from '../domain/messages.ts';
+import { poolNameOf } from '../domain/names.ts';
 import type { Pool } from '../domain/pool.ts';
+import type { Platform } from '../platform/platform.ts';
 import type { Store } from '../store/store.ts';
-import type { Platform } from './platform.ts';
-import { shuffled } from './shuffled.ts';
 
 const BATCH_SIZE = 10;
 const MAX_DELAY_SECONDS = 900;
@@ -40,9 +41,23 @@ export class Queues {
 
   /** Enqueues every pool, and every deleted one that is still watched, a few a second. Gives their number. */
   async sweep(): Promise<number> {
-    const poolIds = new Set((await this.#store.pools.allWithTombstones()).map(({ id }) => id));
+    const { telemetry } = this.#platform;
+    const owners = await this.#store.blueprints.owners();
+    const { items, unreadable } = await this.#store.pools.allWithTombstones();
+    for (const { message } of unreadable) {
+      telemetry.log('error', `A pool is not being swept: ${message}`);
+      telemetry.metric('PoolUnsettled', 1);
+    }
+
+    const poolIds = new Set(items.map(({ id }) => id));
+    // Reconciling a pool that does not exist deletes the blueprints that are left of it.
+    const isUnreadable = (id: string): boolean => unreadable.some(({ key }) => [id, poolNameOf(id)].includes(key.sk));
+    const abandoned = owners.map(({ poolId }) => poolId).filter((id) => !poolIds.has(id) && !isUnreadable(id));
     const perSecond = Math.max(SWEEPS_PER_SECOND, poolIds.size / MAX_SWEEP_SECONDS);
-    await this.#enqueuePools(shuffled(poolIds), 'sweep', (index) => Math.floor(index / perSecond));
+    // Shuffled, so that the same pools are not always the ones for which no call budget is left.
+    await this.#enqueuePools([...shuffle([...poolIds]), ...abandoned], 'sweep', (index) =>
+      Math.floor(index / perSecond),
+    );
     return poolIds.size;
   }
 
@@ -54,8 +69,8 @@ export class Queues {
   }
 
   /** Tells a pool that one of its machines has changed in a way that may change its plan. */
-  notify({ id, census }: Pool): Promise<void> {
-    return this.wake(id, Math.min(Math.floor(census.machines / MACHINES_PER_DELAY_SECOND), MAX_GATHERING_SECONDS));
+  notify({ id, machineCounts }: Pool): Promise<void> {
+    return this.wake(id, Math.min(Math.floor(machineCounts.total / MACHINES_PER_DELAY_SECOND), MAX_GATHERING_SECONDS));
   }
 
   /** They arrive at `STARTS_PER_SECOND`, beginning after that time. */
@@ -75,9 +90,6 @@ export class Queues {
       MessageBody: JSON.stringify(body),
       DelaySeconds: delayOf(index),
     }));
-    const batches = Array.from({ length: Math.ceil(entries.length / BATCH_SIZE) }, (_, index) =>
-      entries.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE),
-    );
     const sendBatch = async (Entries: typeof entries, retries: number): Promise<void> => {
       const { Failed = [] } = await this.#client().send(new SendMessageBatchCommand({ QueueUrl, Entries }));
       const refused = Entries.filter((entry) => Failed.some(({ Id }) => Id === entry.Id));
@@ -85,6 +97,6 @@ export class Queues {
       if (retries === 0) throw new Error(`the queue refused ${refused.length} messages: ${Failed[0]?.Code}`);
       await sendBatch(refused, retries - 1);
     };
-    await pMap(batches, (batch) => sendBatch(batch, 2), { concurrency: 10 });
+    await pMap(chunk(entries, BATCH_SIZE), (batch) => sendBatch(batch, 2), { concurrency: 10 });
   }
 }

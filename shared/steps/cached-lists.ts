@@ -1,12 +1,13 @@
+import { groupBy, mapValues } from 'es-toolkit';
 import { RemoteError } from '../domain/errors.ts';
-import type { Survey } from '../store/surveys.ts';
+import type { CachedList } from '../store/cached-lists.ts';
 import type { StepContext } from './context.ts';
 
 /** With fewer machines under way, sharing a list costs more than it saves. */
 const MIN_MACHINES_TO_SHARE = 10;
 
 export function isBusyPool({ pool }: StepContext): boolean {
-  return pool.census.inFlight >= MIN_MACHINES_TO_SHARE;
+  return pool.machineCounts.inFlight >= MIN_MACHINES_TO_SHARE;
 }
 
 /**
@@ -18,30 +19,26 @@ export function longestWaitSeconds(context: StepContext): number {
 }
 
 /** The latest digest of a list that the pool's machines share. `list` gives pairs of a group and a member. */
-export function consultSurvey(
+export function readCachedList(
   context: StepContext,
   { topic, maxAgeMs }: { topic: string; maxAgeMs: number },
   list: () => Promise<(readonly [group: string, member: string])[]>,
-): Promise<Survey | undefined> {
-  const take = async (): Promise<Survey> => {
+): Promise<CachedList | undefined> {
+  const take = async (): Promise<CachedList> => {
     const at = Date.now();
     try {
-      return { at, groups: grouped(await list()) };
+      return {
+        at,
+        groups: mapValues(
+          groupBy(await list(), ([group]) => group),
+          (pairs) => pairs.map(([, member]) => member),
+        ),
+      };
     } catch (error) {
       if (!(error instanceof RemoteError)) throw error;
       return { at, groups: {}, fault: context.remotes.faultOf(error) };
     }
   };
   if (!isBusyPool(context)) return take();
-  return context.store.surveys.consult(`${context.pool.id}#${topic}`, Date.now() - maxAgeMs, take);
-}
-
-function grouped(pairs: readonly (readonly [group: string, member: string])[]): Survey['groups'] {
-  const groups = new Map<string, string[]>();
-  for (const [group, member] of pairs) {
-    const members = groups.get(group);
-    if (members) members.push(member);
-    else groups.set(group, [member]);
-  }
-  return Object.fromEntries(groups);
+  return context.store.cachedLists.consult(`${context.pool.id}#${topic}`, Date.now() - maxAgeMs, take);
 }

@@ -1,47 +1,22 @@
 import * as z from 'zod';
+import { type Machine, machineSummarySchema } from './machine/record.ts';
 import { machineNameSchema, parseMachineName, poolIdSchema } from './names.ts';
-
-export const PHASES = [
-  'Pending',
-  'Creating',
-  'Initializing',
-  'Joining',
-  'Running',
-  'CrashLoopBackOff',
-  'Unhealthy',
-  'Failed',
-  'Draining',
-  'Deleting',
-  'Deleted',
-] as const;
-export const phaseSchema = z.enum(PHASES);
-export type Phase = z.infer<typeof phaseSchema>;
-
-/** Each is a Task of the state machine, and the name of its function. */
-export const STEPS = ['reserve-ip', 'create', 'poll', 'initialize', 'join', 'drain', 'delete'] as const;
-export const stepSchema = z.enum(STEPS);
-export type Step = z.infer<typeof stepSchema>;
-
-/** Where a machine stays with no execution. */
-export const RESTS = ['running', 'failed', 'kept', 'deleted'] as const;
-export type Rest = (typeof RESTS)[number];
+import { IDLE_STATES, STEPS, stepSchema } from './steps.ts';
 
 /** Why an execution ends while its machine still has a step to take. */
 export const HANDOVERS = ['superseded', 'paused', 'continued'] as const;
 export type Handover = (typeof HANDOVERS)[number];
 
-export function isStep(next: string): next is Step {
-  return stepSchema.options.some((step) => step === next);
-}
+export const nextSchema = z.enum([...STEPS, ...IDLE_STATES, ...HANDOVERS]);
 
-/** The version of every stored record, queue message and execution payload. */
+/** The version of queue messages and execution payloads. Each kind of record in the table has a version of its own. */
 export const FORMAT_VERSION = 1;
 
 export class NewerFormatError extends Error {
   override readonly name = 'NewerFormatError';
 
-  constructor(what: string, format: number) {
-    super(`${what} has format ${format}, and this release reads up to ${FORMAT_VERSION}. Upgrade Poolwright.`);
+  constructor(what: string, format: number, newestKnown = FORMAT_VERSION) {
+    super(`${what} has format ${format}, and this release reads up to ${newestKnown}. Upgrade Poolwright.`);
   }
 }
 
@@ -58,21 +33,7 @@ export function parseVersioned<Schema extends z.ZodType>(
 
 const formatSchema = z.object({ format: z.int() });
 
-/** Tells whoever opens an execution in the console which machine it is about. No step reads it. */
-export const machineSummarySchema = z
-  .object({
-    cloud: z.string(),
-    zone: z.string(),
-    revision: z.int(),
-    providerId: z.string(),
-    address: z.string(),
-    /** Why the machine is being removed. */
-    reason: z.string(),
-  })
-  .partial();
-export type MachineSummary = z.infer<typeof machineSummarySchema>;
-
-/** Asks that a run of a machine has an execution. It is also that execution's input, so it is the same each time. */
+/** Asks `dispatch` to make sure that this run has an execution. It is also that execution's input. */
 export const machineMessageSchema = formatSchema.extend({
   pool: poolIdSchema,
   machine: machineNameSchema,
@@ -82,19 +43,14 @@ export const machineMessageSchema = formatSchema.extend({
 });
 export type MachineMessage = z.infer<typeof machineMessageSchema>;
 
-export function messageFor(machine: {
-  name: string;
-  run: number;
-  entry: Step;
-  summary?: MachineSummary | undefined;
-}): MachineMessage {
-  const { name, run, entry, summary } = machine;
-  return { format: FORMAT_VERSION, pool: parseMachineName(name).poolId, machine: name, run, next: entry, ...summary };
+export function messageFor({ name, run, input }: Machine): MachineMessage {
+  const next = stepSchema.parse(input.next);
+  return { format: FORMAT_VERSION, pool: parseMachineName(name).poolId, machine: name, run, ...input, next };
 }
 
 /** What one state hands to the next. Losing it costs only time; the truth is in the machine's record. */
 export const payloadSchema = machineMessageSchema.extend({
-  next: z.enum([...STEPS, ...RESTS, ...HANDOVERS]),
+  next: nextSchema,
   waitSeconds: z.int().default(0),
   /** For whoever reads the execution's history. */
   status: z.string().default(''),

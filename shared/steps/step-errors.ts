@@ -1,6 +1,6 @@
 import { SECOND } from '../domain/duration.ts';
-import type { RemoteError } from '../domain/errors.ts';
-import { isLackOfRoom } from '../domain/planner/setbacks.ts';
+import { isLackOfRoom, type RemoteError } from '../domain/errors.ts';
+import { backOff, recordReadError } from '../domain/machine/execution.ts';
 import { backOffMs, rereadSeconds } from '../domain/timing.ts';
 import type { StepContext } from './context.ts';
 import { queueSeconds, type StepResult, UnreadableError, waitSeconds } from './result.ts';
@@ -10,7 +10,7 @@ const THROTTLES_BEFORE_NOTING = 3;
 const MAX_RETRY_AFTER_SECONDS = 300;
 
 /** Turns a classified error into a wait: a failed read or a throttled call repeats, and a failed step backs off. */
-export async function absorb(context: StepContext, error: RemoteError): Promise<StepResult> {
+export async function handleStepError(context: StepContext, error: RemoteError): Promise<StepResult> {
   const { payload, services, store } = context;
   const fault = context.remotes.faultOf(error);
   const from = error instanceof UnreadableError ? error.from : 'cloud';
@@ -25,24 +25,16 @@ export async function absorb(context: StepContext, error: RemoteError): Promise<
       await Promise.all(context.draws.map((draw) => store.budgets.slowDown(draw, askedSeconds * SECOND)));
     }
     if (!isThrottled || payload.misses >= THROTTLES_BEFORE_NOTING) {
-      // Messages differ by their request ids, and an outage should not cost a write per try.
-      await context.save(({ lastError: known }) =>
-        known?.kind === fault.kind && known.from === from ? undefined : { lastError },
-      );
+      await context.commit((machine) => recordReadError(machine, lastError));
     }
     return queueSeconds(askedSeconds + rereadSeconds(payload.misses, Math.random()), status);
   }
 
   const failures = (context.machine.backOff?.failures ?? 0) + 1;
-  // Lack of room is the pool's trouble, so a machine takes up the back-off where those before it left off.
-  const inherited = isLackOfRoom(fault) ? context.machine.strikes : 0;
+  // A lack of capacity or quota concerns the whole pool, so a machine continues the back-off of those before it.
+  const inherited = isLackOfRoom(fault) ? context.machine.failedRounds : 0;
   const waitMs = Math.max(backOffMs(failures + inherited, Math.random()), askedSeconds * SECOND);
-  await context.save({ lastError, backOff: { failures, until: Date.now() + waitMs } });
+  await context.commit((machine) => backOff(machine, lastError, { failures, until: Date.now() + waitMs }));
   if (isLackOfRoom(fault)) await services.queues.notify(context.pool);
   return waitSeconds(waitMs / SECOND, status);
-}
-
-/** After a step that got somewhere. A create whose outcome is still unknown keeps its error on show. */
-export function forgetMishaps(context: StepContext): Promise<void> {
-  return context.save(({ intent }) => (intent ? undefined : { lastError: undefined, backOff: undefined }));
 }

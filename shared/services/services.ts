@@ -1,9 +1,9 @@
 import { SECOND } from '../domain/duration.ts';
 import { Memory } from '../http/memory.ts';
+import type { Platform } from '../platform/platform.ts';
+import { Secrets } from '../platform/secrets.ts';
 import { openStore, type Store } from '../store/store.ts';
-import type { Platform } from './platform.ts';
 import { Queues } from './queues.ts';
-import { Secrets } from './secrets.ts';
 
 /** What a function that works on pools keeps while it is warm. */
 export interface Services {

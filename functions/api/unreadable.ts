@@ -1,0 +1,104 @@
+import { maxBy } from 'es-toolkit';
+import type { Blueprint } from '../../shared/domain/blueprint.ts';
+import { assignIp } from '../../shared/domain/machine/ip.ts';
+import type { Claim, Machine } from '../../shared/domain/machine/record.ts';
+import { beginRemoval, markDeleted } from '../../shared/domain/machine/removal.ts';
+import { newMachine } from '../../shared/domain/machine/service.ts';
+import { markUnconfirmed, openIntent } from '../../shared/domain/machine/vm.ts';
+import { parseMachineName, poolNameOf, poolNameSchema } from '../../shared/domain/names.ts';
+import { newPool, type Pool } from '../../shared/domain/pool.ts';
+import { completeSpec, poolInputSchema } from '../../shared/domain/pool-spec.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { orUnreadable, UnreadableRecordError } from '../../shared/store/records.ts';
+import type { Store } from '../../shared/store/store.ts';
+import { ProblemError } from './problem.ts';
+
+// A forced delete is the one way to get rid of a damaged record. A record from a later release is never replaced.
+
+/** Replaces a damaged pool record by one that has just enough to delete the pool's machines. */
+export async function rebuildUnreadablePool(
+  { store }: InvocationContext,
+  name: string,
+  keepVms: boolean,
+): Promise<void> {
+  const read = poolNameSchema.safeParse(name).success && (await orUnreadable(store.pools.named(name)));
+  if (!(read instanceof UnreadableRecordError) || read.isFromLaterRelease) return;
+
+  const remains = await store.pools.remainsOf(name);
+  const id = remains.id ?? (await newestIdOf(store, name));
+  const blueprint = id && maxBy((await store.blueprints.all(id)).items, ({ addedAt }) => addedAt);
+  if (!id || !blueprint) {
+    throw new ProblemError(409, `The pool's machines cannot be found, because ${read.message}. Restore the table.`);
+  }
+
+  const { credentials, template } = blueprint;
+  const input = poolInputSchema.parse({
+    name,
+    credentials,
+    cluster: remains.cluster,
+    template: { provider: template.provider },
+  });
+  const { template: _, ...settings } = completeSpec(input);
+  const { machines, unreadable } = await store.machines.all(id);
+  const ordinals = [...machines, ...unreadable].map((machine) => parseMachineName(machine.name).ordinal);
+  const revision = {
+    number: 1,
+    lineage: 1,
+    blueprint: blueprint.id,
+    isResolved: true,
+    fallbackSizes: [],
+    cause: 'rebuilt',
+  };
+  const pool = newPool({
+    id,
+    settings,
+    revision: { ...revision, createdAt: Date.now() },
+    table: await store.installation.table(),
+    createdAt: 0,
+  });
+  await store.pools.replaceUnreadable({
+    ...pool,
+    nextOrdinal: Math.max(1, ...ordinals) + 1,
+    deletion: { force: true, keepVms },
+  });
+}
+
+async function newestIdOf(store: Store, name: string): Promise<string | undefined> {
+  const owners = (await store.blueprints.owners()).filter(({ poolId }) => poolNameOf(poolId) === name);
+  return maxBy(owners, ({ since }) => since)?.poolId;
+}
+
+/**
+ * Replaces damaged machine records, or only the named one, by those of deleted machines. Sweeps then find what was made
+ * for them by name, and collect it. True if there was any.
+ */
+export async function writeOffUnreadableMachines(
+  { store }: InvocationContext,
+  pool: Pool,
+  only?: string,
+): Promise<boolean> {
+  const names = (await store.machines.all(pool.id)).unreadable.map(({ name }) => name);
+  const chosen = names.filter((name) => name === (only ?? name));
+  for (const name of chosen) {
+    const read = await orUnreadable(store.machines.get(name));
+    if (!(read instanceof UnreadableRecordError)) continue;
+    if (read.isFromLaterRelease) throw read;
+
+    const blueprint = await store.blueprints.get(pool.id, pool.revision.blueprint);
+    const networks = Object.values(blueprint.variants).flatMap(({ network }) => network ?? []);
+    const claims = await Promise.all(networks.map((network) => store.claims.heldBy(network, name)));
+    await store.machines.replaceUnreadable(writtenOff(pool, blueprint, name, claims.find(Boolean)));
+  }
+  return chosen.length > 0;
+}
+
+/** A deleted machine whose VM was never accounted for, so that its name is watched and its address stays claimed. */
+function writtenOff(pool: Pool, { account = '' }: Blueprint, name: string, claim: Claim | undefined): Machine {
+  const now = Date.now();
+  const order = { ...parseMachineName(name), revision: pool.revision, placement: {}, failedRounds: 0, createdAt: now };
+  const pending = claim ? assignIp(newMachine(order, { needsIp: true }), claim) : newMachine(order);
+  const intent = { token: '', horizonAt: now };
+  const request = { launch: { account, node: undefined }, resource: { role: 'VM', kind: 'vm' }, intent };
+  const retired = markUnconfirmed(openIntent(pending, request, now), intent);
+  return markDeleted(beginRemoval(retired, { reason: 'requested', force: true, release: pool.deletion?.keepVms }), now);
+}

@@ -1,0 +1,122 @@
+import * as z from 'zod';
+import { formatDuration, SECOND } from './duration.ts';
+import { type Fault, faultSchema } from './errors.ts';
+import { STARTUP_TAINT } from './node.ts';
+import type { Share } from './share.ts';
+import type { Obstacle } from './usability.ts';
+import { describeResource, resourceRefSchema } from './vm.ts';
+
+/** The machines that a condition is about: the first by name, and how many there are. */
+const subjectSchema = z.object({ machine: z.string(), count: z.int() });
+export type Subject = z.infer<typeof subjectSchema>;
+
+/** Conditions that only a look at the cloud or the cluster can tell. The pool's record holds them between looks. */
+export const observedConditionSchema = z.discriminatedUnion('type', [
+  z.object({
+    type: z.enum(['CloudUnreachable', 'ClusterUnreachable', 'NodesNotUpdated', 'TemplateUnresolved']),
+    data: z.object({ fault: faultSchema }),
+  }),
+  z.object({ type: z.literal('CertificatesNotApproved'), data: z.object({ reason: z.string(), problem: z.string() }) }),
+  z.object({
+    type: z.literal('OrphansFound'),
+    data: z.object({ reason: z.string(), first: resourceRefSchema, count: z.int() }),
+  }),
+  z.object({ type: z.literal('TableRestored'), data: z.object({}) }),
+]);
+export type ObservedCondition = z.infer<typeof observedConditionSchema>;
+
+/** The rest are computed from the records on each request. */
+export type Condition =
+  | ObservedCondition
+  | { type: 'Paused'; data: Record<string, never> }
+  | { type: 'Deleting'; data: { keepVms: boolean } }
+  | { type: 'RecordUnreadable'; data: Subject & { problem: string } }
+  | { type: 'BackingOff'; data: { fault: Fault | undefined; waitMs: number } }
+  | { type: 'MachinesFailing' | 'ClusterUnreachable'; data: Subject & { fault: Fault } }
+  | { type: 'NodeNotUsable'; data: Subject & { obstacle: Obstacle } }
+  | { type: 'RollingOut'; data: Subject & { revision: number } }
+  | { type: 'RolloutStalled'; data: { revision: number; cause: Explanation } }
+  | { type: 'RepairPaused'; data: { unhealthy: number; total: number; maxUnhealthy: Share } }
+  | { type: 'ScaleDownBlocked'; data: { protected: number; replicas: number } }
+  | { type: 'DrainBlocked'; data: Subject & { waitingFor: string } }
+  | { type: 'StartupTaintMissing'; data: Subject };
+
+export interface Explanation {
+  readonly reason: string;
+  readonly message: string;
+}
+
+export function explainCondition({ type, data }: Condition): Explanation {
+  switch (type) {
+    case 'CloudUnreachable':
+    case 'ClusterUnreachable':
+    case 'NodesNotUpdated':
+    case 'TemplateUnresolved':
+    case 'MachinesFailing':
+      return because(
+        data.fault.kind,
+        'machine' in data ? `${nameOf(data)}: ${data.fault.message}` : data.fault.message,
+      );
+    case 'CertificatesNotApproved':
+      return because(data.reason, data.problem);
+    case 'OrphansFound':
+      return because(data.reason, `No machine owns ${describeResource(data.first)}${andMore(data.count)}.`);
+    case 'TableRestored':
+      return because(
+        'NotConfirmed',
+        'The table is a restored copy and may lack newer machines, so orphans are only reported. Check them, then run: poolwright confirm-restore',
+      );
+    case 'Paused':
+      return because('Requested', 'No machine is added or removed until the pool is resumed.');
+    case 'Deleting':
+      return because(
+        'Requested',
+        data.keepVms ? 'The pool is letting go of its VMs.' : 'The pool goes once its machines have.',
+      );
+    case 'RecordUnreadable':
+      return because('MachineRecord', `${nameOf(data)} still counts, and its VM is left alone: ${data.problem}`);
+    case 'BackingOff': {
+      const next = data.waitMs >= SECOND ? `next try in ${formatDuration(data.waitMs)}` : 'trying again';
+      const cause = data.fault?.message ?? "the last machines failed; the pool's events say why";
+      return because(data.fault?.kind ?? 'MachinesFailed', `${cause} (${next})`);
+    }
+    case 'NodeNotUsable':
+      return because(data.obstacle.reason, `${nameOf(data)}: ${data.obstacle.message}`);
+    case 'RollingOut':
+      return because('MachinesOutdated', `${nameOf(data)} still to be replaced by revision ${data.revision}.`);
+    case 'RolloutStalled':
+      return because(
+        data.cause.reason,
+        `Machines of revision ${data.revision} are not coming up, so the old ones stay: ${data.cause.message}`,
+      );
+    case 'RepairPaused':
+      return because(
+        'TooManyUnhealthy',
+        `${data.unhealthy} of ${data.total} machines are unhealthy, more than repair.maxUnhealthy (${data.maxUnhealthy}). Look for a common cause.`,
+      );
+    case 'ScaleDownBlocked':
+      return because(
+        'MachinesProtected',
+        `${data.protected} machines are protected, and replicas is ${data.replicas}. Unmark or delete some.`,
+      );
+    case 'DrainBlocked':
+      return because('EvictionRefused', `${nameOf(data)}: ${data.waitingFor}`);
+    case 'StartupTaintMissing':
+      return because(
+        'NodeRegisteredUntainted',
+        `${nameOf(data)} joined without the startup taint, so pods could start too early. Have the kubelet register with <<STARTUP_TAINT>> (${STARTUP_TAINT.key}).`,
+      );
+  }
+}
+
+export function nameOf({ machine, count }: Subject): string {
+  return `${machine}${andMore(count)}`;
+}
+
+function andMore(count: number): string {
+  return count > 1 ? ` and ${count - 1} more` : '';
+}
+
+function because(reason: string, message: string): Explanation {
+  return { reason, message };
+}

@@ -1,0 +1,68 @@
+import { changedFields } from './changes.ts';
+import type { Machine } from './machine/record.ts';
+import { beginRemoval } from './machine/removal.ts';
+import { type MachineOrder, newMachine } from './machine/service.ts';
+import type { Pool, RemovalOrder } from './pool.ts';
+import type { Removal } from './removal.ts';
+
+// A pool's record holds each decision to add or remove machines until it has been written to those machines' records.
+
+/** Asks the planner to remove a machine. */
+export function withRemovalRequest(pool: Pool, ordinal: number, removal: Removal): Pool {
+  const order = { ordinals: [ordinal], removal };
+  return includes([...pool.requests, ...pool.removals], order)
+    ? pool
+    : { ...pool, requests: [...pool.requests, order] };
+}
+
+/** The machines that the pool's last plan added. */
+export function machineOrdersOf({ id, addition }: Pool): MachineOrder[] {
+  if (!addition) return [];
+  const { firstOrdinal, groups, failedRounds, at } = addition;
+  // Interleaved, so that the zones fill evenly while a large pool waits for its call budget.
+  return groups
+    .flatMap((group) => Array.from({ length: group.count }, (_, turn) => ({ group, turn })))
+    .sort((a, b) => a.turn - b.turn)
+    .map(({ group: { revision, placement } }, index) => ({
+      poolId: id,
+      ordinal: firstOrdinal + index,
+      revision,
+      placement,
+      failedRounds,
+      createdAt: at,
+    }));
+}
+
+/** The machines as they will be once the pool's last plan has been written to their records. */
+export function withDecisions(pool: Pool, machines: readonly Machine[]): Machine[] {
+  const added = machineOrdersOf(pool).map((order) => newMachine(order));
+  return withRemovals(pool.removals, [...added, ...machines]);
+}
+
+/** The same, and with the removals that have only been requested. This is what users see. */
+export function withDecisionsAndRequests(pool: Pool, machines: readonly Machine[]): Machine[] {
+  return withRemovals(pool.requests, withDecisions(pool, machines));
+}
+
+/** Drops the decisions that `done` had, and keeps whatever has been decided since. */
+export function withoutDecisionsOf(done: Pool, current: Pool): Pool {
+  const removals = current.removals.filter((order) => !includes(done.removals, order));
+  const addition = current.addition?.firstOrdinal === done.addition?.firstOrdinal ? undefined : current.addition;
+  const isSame = addition === current.addition && removals.length === current.removals.length;
+  return isSame ? current : { ...current, addition, removals };
+}
+
+function withRemovals(orders: readonly RemovalOrder[], machines: readonly Machine[]): Machine[] {
+  const byOrdinal = new Map(machines.map((machine) => [machine.ordinal, machine]));
+  for (const { ordinals, removal } of orders) {
+    for (const ordinal of ordinals) {
+      const machine = byOrdinal.get(ordinal);
+      if (machine) byOrdinal.set(ordinal, beginRemoval(machine, removal));
+    }
+  }
+  return [...byOrdinal.values()];
+}
+
+function includes(orders: readonly RemovalOrder[], order: RemovalOrder): boolean {
+  return orders.some((known) => changedFields(known, order).length === 0);
+}

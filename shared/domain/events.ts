@@ -1,0 +1,168 @@
+import * as z from 'zod';
+import { formatDuration } from './duration.ts';
+import { faultSchema } from './errors.ts';
+import { removalReasonSchema } from './removal.ts';
+import { describeResource, resourceRefSchema } from './vm.ts';
+
+/** Who caused something: a caller of the API, a part of Poolwright, or the cloud. */
+export const actorSchema = z.object({ kind: z.enum(['user', 'poolwright', 'cloud']), name: z.string() });
+export type Actor = z.infer<typeof actorSchema>;
+
+export function poolwright(part: 'planner' | 'sweep' | 'execution'): Actor {
+  return { kind: 'poolwright', name: part };
+}
+
+function event<Type extends string, Data extends z.ZodRawShape>(
+  type: Type,
+  data: Data,
+): z.ZodObject<{ type: z.ZodLiteral<Type>; data: z.ZodObject<Data> }> {
+  return z.object({ type: z.literal(type), data: z.object(data) });
+}
+
+const machine = z.string();
+const fields = z.array(z.string());
+/** `machine` is the first of them. A plan can remove thousands, so the whole list holds only their ordinals. */
+const removal = {
+  machine,
+  ordinals: z.array(z.int()),
+  reason: removalReasonSchema,
+  cause: z.string().optional(),
+  /** The pool's new size, if the request lowered it. */
+  replicas: z.int().optional(),
+};
+
+const newEventSchema = z.discriminatedUnion('type', [
+  event('Created', { replicas: z.int() }),
+  event('Updated', { fields }),
+  event('RolloutStarted', { revision: z.int(), cause: z.string(), fields }),
+  event('Scaled', { replicas: z.int() }),
+  event('Paused', {}),
+  event('Resumed', {}),
+  event('Deleting', { keepVms: z.boolean() }),
+  event('Deleted', {}),
+  event('Adding', { count: z.int(), revision: z.int() }),
+  event('Removing', removal),
+  event('Keeping', removal),
+  event('Marked', { machine, mark: z.string() }),
+  event('Interrupted', { machine }),
+  event('Running', { machine, afterMs: z.number() }),
+  event('Failed', { machine, fault: faultSchema }),
+  event('Unhealthy', { machine, problem: z.string() }),
+  event('Recovered', { machine }),
+  event('DrainTimedOut', { machine, timeout: z.string(), cause: z.string() }),
+  event('OrphanFound', resourceRefSchema.shape),
+  event('OrphanCollected', resourceRefSchema.shape),
+  event('OrphanStuck', { ...resourceRefSchema.shape, fault: faultSchema }),
+]);
+export type NewEvent = z.infer<typeof newEventSchema>;
+
+const eventSchema = z.object({ id: z.string(), at: z.number(), actor: actorSchema, event: newEventSchema });
+export type PendingEvent = z.infer<typeof eventSchema>;
+
+/**
+ * The events of a record that may not be in the pool's event log yet. An event is stored in the same write as the change
+ * that it reports, so a crash can neither lose it nor report a change that never happened. It is copied to the log at
+ * least once, and its id makes a second copy harmless.
+ */
+export const outboxSchema = z.object({ source: z.string(), count: z.int(), pending: z.array(eventSchema) });
+export type Outbox = z.infer<typeof outboxSchema>;
+
+export interface HasOutbox {
+  readonly outbox: Outbox;
+}
+
+/** `source` begins the ids of the record's events, so no other record may have it. */
+export function emptyOutbox(source: string): Outbox {
+  return { source, count: 0, pending: [] };
+}
+
+export function recordEvent<Record extends HasOutbox>(
+  record: Record,
+  event: NewEvent,
+  actor: Actor,
+  at: number,
+): Record {
+  const { source, count, pending } = record.outbox;
+  // Padded, so that events of the same millisecond sort in the order in which they were recorded.
+  const id = `${source}.${String(count + 1).padStart(4, '0')}`;
+  return { ...record, outbox: { source, count: count + 1, pending: [...pending, { id, at, actor, event }] } };
+}
+
+export function withoutDelivered<Record extends HasOutbox>(record: Record, delivered: readonly PendingEvent[]): Record {
+  const pending = record.outbox.pending.filter(({ id }) => !delivered.some((event) => event.id === id));
+  return pending.length === record.outbox.pending.length
+    ? record
+    : { ...record, outbox: { ...record.outbox, pending } };
+}
+
+/** An event as the log holds it. It has its message, so that a release which does not know its type can still show it. */
+export const loggedEventSchema = z.object({
+  id: z.string(),
+  at: z.number(),
+  type: z.string(),
+  message: z.string(),
+  machine: z.string().optional(),
+  /** Events of format 1 have neither. */
+  actor: actorSchema.optional(),
+  data: z.record(z.string(), z.unknown()).optional(),
+});
+export type LoggedEvent = z.infer<typeof loggedEventSchema>;
+
+export function toLogged({ id, at, actor, event }: PendingEvent): LoggedEvent {
+  const { type, data } = event;
+  const name = 'machine' in data ? data.machine : undefined;
+  return { id, at, type, actor, message: describeEvent(event), machine: name, data };
+}
+
+export function describeEvent({ type, data }: NewEvent): string {
+  switch (type) {
+    case 'Created':
+      return `Created with replicas ${data.replicas}.`;
+    case 'Updated':
+      return describeFields(data.fields);
+    case 'RolloutStarted':
+      return `Revision ${data.revision} (${data.cause}). ${describeFields(data.fields)}`.trim();
+    case 'Scaled':
+      return `Scaled to ${data.replicas}.`;
+    case 'Paused':
+    case 'Resumed':
+      return `${type} on request.`;
+    case 'Deleting':
+      return data.keepVms ? 'Deleting the pool and leaving its VMs running.' : 'Deleting the pool.';
+    case 'Deleted':
+      return 'The pool is gone.';
+    case 'Adding':
+      return `Adding ${data.count} ${data.count === 1 ? 'machine' : 'machines'} of revision ${data.revision}.`;
+    case 'Removing':
+    case 'Keeping': {
+      const size = data.replicas === undefined ? '' : `; replicas is ${data.replicas}`;
+      if (data.reason === 'requested') return `Removing ${data.machine} on request${size}.`;
+      const others = data.ordinals.length > 1 ? ` and ${data.ordinals.length - 1} more` : '';
+      return `${type} ${data.machine}${others} (${data.reason})${data.cause ? `: ${data.cause}` : '.'}`;
+    }
+    case 'Marked':
+      return `${data.machine} is marked "${data.mark}" for scale-down.`;
+    case 'Interrupted':
+      return 'The cloud is about to take the VM back.';
+    case 'Running':
+      return `${data.machine} is Running, ${formatDuration(data.afterMs)} after it was added.`;
+    case 'Failed':
+      return `${data.machine} has failed: ${data.fault.message}`;
+    case 'Unhealthy':
+      return `${data.machine}: ${data.problem}`;
+    case 'Recovered':
+      return `${data.machine}: it is healthy again`;
+    case 'DrainTimedOut':
+      return `The drain passed timeouts.drain (${data.timeout}): ${data.cause}`;
+    case 'OrphanFound':
+      return `No machine owns ${describeResource(data)}.`;
+    case 'OrphanCollected':
+      return `Deleting ${describeResource(data)}.`;
+    case 'OrphanStuck':
+      return `Could not delete ${describeResource(data)}: ${data.fault.message}`;
+  }
+}
+
+function describeFields(changed: readonly string[]): string {
+  return changed.length > 0 ? `Changed ${changed.join(', ')}.` : '';
+}

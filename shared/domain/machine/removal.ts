@@ -1,0 +1,95 @@
+import { type NewEvent, poolwright, recordEvent } from '../events.ts';
+import type { Removal } from '../removal.ts';
+import { withNewRun } from './execution.ts';
+import type { Drain, Lifecycle, Machine, Stage } from './record.ts';
+import { mayHaveVm, stageOf } from './state.ts';
+
+// The transitions of a machine's lifecycle, from the start of its removal to its end.
+
+type Removing = Extract<Lifecycle, { state: 'removing' }>;
+
+/** Starts a removal in a new run. Requests arrive late and twice, so a second one can only speed the first one up. */
+export function beginRemoval(machine: Machine, request: Removal): Machine {
+  const { lifecycle, lastError } = machine;
+  if (lifecycle.state === 'deleted') return machine;
+  if (lifecycle.state === 'removing') return hasten(machine, lifecycle, request);
+
+  const isRefused = request.reason === 'refused';
+  // The machine retried its create after the planner chose to drop it for lack of capacity. A VM may exist now, so keep it.
+  if (isRefused && mayHaveVm(machine)) return machine;
+
+  const failure = lastError && { kind: lastError.kind, message: lastError.message, at: lastError.at, run: machine.run };
+  const from = isRefused && failure ? ({ state: 'failed', failure } as const) : lifecycle;
+  const mayHavePods = machine.node.state !== 'none' && mayHaveVm(machine);
+  const stage: Stage = mayHavePods && !skipsDrain(request) ? { state: 'draining' } : stageAfterDrain(request);
+  return withNewRun({
+    ...machine,
+    lifecycle: { state: 'removing', removal: request, from, stage },
+    backOff: undefined,
+    progress: undefined,
+  });
+}
+
+export function recordDrain(machine: Machine, drain: Drain, progress = machine.progress): Machine {
+  if (stageOf(machine)?.state !== 'draining') return machine;
+  return withStage({ ...machine, progress }, () => ({ state: 'draining', drain }));
+}
+
+/** `loss` is the event that tells what the drain gave up on, if it did. */
+export function markDrained(machine: Machine, loss: NewEvent | undefined, now: number): Machine {
+  if (stageOf(machine)?.state !== 'draining') return machine;
+  const drained = withStage({ ...machine, progress: undefined }, stageAfterDrain);
+  return loss ? recordEvent(drained, loss, poolwright('execution'), now) : drained;
+}
+
+export function markConsoleTried(machine: Machine): Machine {
+  if (stageOf(machine)?.state !== 'deleting') return machine;
+  return withStage(machine, () => ({ state: 'deleting', hasTriedConsole: true }));
+}
+
+export function markDeleted(machine: Machine, now: number): Machine {
+  const { lifecycle, vm } = machine;
+  if (lifecycle.state !== 'removing' || lifecycle.stage.state !== 'deleting') return machine;
+  return {
+    ...machine,
+    lifecycle: { state: 'deleted', removal: lifecycle.removal, from: lifecycle.from, deletedAt: now },
+    // A handle can be kilobytes long, and deleted records are read with their pool for a while.
+    vm: vm.state === 'none' ? vm : { ...vm, handle: {} },
+    progress: undefined,
+    lastError: undefined,
+    backOff: undefined,
+  };
+}
+
+function hasten(machine: Machine, lifecycle: Removing, request: Removal): Machine {
+  const earlier = lifecycle.removal;
+  const removal = {
+    ...earlier,
+    force: earlier.force || request.force,
+    shrink: earlier.shrink || request.shrink,
+    release: earlier.release || (request.force && request.release),
+    keepUntil: request.keepUntil && earlier.keepUntil,
+  };
+  const isHastened = (['force', 'release', 'keepUntil'] as const).some((field) => removal[field] !== earlier[field]);
+  if (!isHastened)
+    return removal.shrink === earlier.shrink ? machine : { ...machine, lifecycle: { ...lifecycle, removal } };
+
+  const { state } = lifecycle.stage;
+  const staysInStage = state === 'deleting' || (state === 'draining' && !skipsDrain(removal));
+  const stage = staysInStage ? lifecycle.stage : stageAfterDrain(removal);
+  return withNewRun({ ...machine, lifecycle: { ...lifecycle, removal, stage }, backOff: undefined });
+}
+
+function skipsDrain({ force, release }: Removal): boolean {
+  return Boolean(force || release);
+}
+
+function stageAfterDrain({ keepUntil }: Removal): Stage {
+  return keepUntil ? { state: 'kept' } : { state: 'deleting' };
+}
+
+function withStage(machine: Machine, stageFor: (removal: Removal) => Stage): Machine {
+  const { lifecycle } = machine;
+  if (lifecycle.state !== 'removing') return machine;
+  return { ...machine, lifecycle: { ...lifecycle, stage: stageFor(lifecycle.removal) } };
+}

@@ -1,0 +1,96 @@
+import type { Fault } from '../errors.ts';
+import { type Actor, emptyOutbox, poolwright, recordEvent } from '../events.ts';
+import { machineName } from '../names.ts';
+import type { Placement } from '../template.ts';
+import { withFirstRun } from './execution.ts';
+import { setObstacle } from './node.ts';
+import type { Machine, ScaleDown, Unhealthy } from './record.ts';
+import { isProvisioning, mayHaveVm } from './state.ts';
+
+// The transitions of a machine's lifecycle, from its birth until its removal begins.
+
+interface RevisionRef {
+  readonly number: number;
+  readonly lineage: number;
+  readonly blueprint: string;
+}
+
+export interface MachineOrder {
+  readonly poolId: string;
+  readonly ordinal: number;
+  readonly revision: RevisionRef;
+  readonly placement: Placement;
+  readonly failedRounds: number;
+  readonly createdAt: number;
+}
+
+/** `needsIp` and `cloud` come from the blueprint. A machine that is only counted, and not stored, can do without. */
+export function newMachine(
+  { poolId, ordinal, revision, placement, failedRounds, createdAt }: MachineOrder,
+  { needsIp = false, cloud }: { needsIp?: boolean; cloud?: string } = {},
+): Machine {
+  const name = machineName(poolId, ordinal);
+  return withFirstRun({
+    name,
+    ordinal,
+    vmName: name,
+    createdAt,
+    revision: revision.number,
+    lineage: revision.lineage,
+    blueprint: revision.blueprint,
+    placement,
+    failedRounds,
+    lifecycle: { state: 'provisioning', spentMs: 0 },
+    vm: { state: 'none' },
+    node: { state: 'none' },
+    ip: { state: needsIp ? 'needed' : 'automatic' },
+    run: 1,
+    input: { cloud, next: '' },
+    timeline: [['Pending', createdAt]],
+    outbox: emptyOutbox(name),
+  });
+}
+
+/** Once a create may have been sent the request is frozen, so this applies only before that. */
+export function moveToBlueprint(machine: Machine, blueprint: string): Machine {
+  return mayHaveVm(machine) ? machine : { ...machine, blueprint };
+}
+
+export function markRunning(machine: Machine, now: number): Machine {
+  if (!isProvisioning(machine) || machine.vm.state !== 'initialized') return machine;
+  const running: Machine = {
+    ...setObstacle(machine, undefined),
+    lifecycle: { state: 'in-service', runningAt: now },
+    progress: undefined,
+    lastError: undefined,
+    backOff: undefined,
+  };
+  const data = { machine: machine.name, afterMs: now - machine.createdAt };
+  return recordEvent(running, { type: 'Running', data }, poolwright('execution'), now);
+}
+
+/** Gives up on a machine that cannot be made. Its pool then removes it, or keeps it for inspection. */
+export function markFailed(machine: Machine, fault: Fault, now: number): Machine {
+  if (!isProvisioning(machine)) return machine;
+  const failure = { ...fault, at: now, run: machine.run };
+  const failed: Machine = { ...machine, lifecycle: { state: 'failed', failure }, progress: undefined };
+  return recordEvent(failed, { type: 'Failed', data: { machine: machine.name, fault } }, poolwright('execution'), now);
+}
+
+/** Stores a sweep's verdict on a machine in service. Undefined means healthy. */
+export function recordHealth(machine: Machine, unhealthy: Unhealthy | undefined, now: number): Machine {
+  const { lifecycle, name } = machine;
+  if (lifecycle.state !== 'in-service') return machine;
+  const assessed = { ...machine, lifecycle: { ...lifecycle, unhealthy } };
+  if (Boolean(unhealthy) === Boolean(lifecycle.unhealthy)) return assessed;
+  const event = unhealthy
+    ? ({ type: 'Unhealthy', data: { machine: name, problem: unhealthy.message } } as const)
+    : ({ type: 'Recovered', data: { machine: name } } as const);
+  return recordEvent(assessed, event, poolwright('sweep'), now);
+}
+
+export function markForScaleDown(machine: Machine, mark: ScaleDown, actor: Actor, now: number): Machine {
+  const scaleDown = mark === 'default' ? undefined : mark;
+  if (machine.scaleDown === scaleDown) return machine;
+  return recordEvent({ ...machine, scaleDown }, { type: 'Marked', data: { machine: machine.name, mark } }, actor, now);
+}

@@ -1,0 +1,127 @@
+import type { Removal } from '../removal.ts';
+import type {
+  BootTimes,
+  Claim,
+  Drain,
+  Failure,
+  InService,
+  Intent,
+  LaunchedVm,
+  Lifecycle,
+  Machine,
+  NodeState,
+  Stage,
+  Unhealthy,
+} from './record.ts';
+
+// Questions about a machine that more than one of its states can answer.
+
+/** Undefined until the first create is sent. */
+export function vmOf({ vm }: Machine): LaunchedVm | undefined {
+  return vm.state === 'none' ? undefined : vm;
+}
+
+export function bootTimesOf({ vm }: Machine): BootTimes {
+  return vm.state === 'none' || vm.state === 'requested' ? {} : vm;
+}
+
+/** Whether the cloud ever accepted its VM. */
+export function wasAccepted(machine: Machine): boolean {
+  return bootTimesOf(machine).acceptedAt !== undefined;
+}
+
+export function isDeleteSent({ vm }: Machine): boolean {
+  return vm.state === 'deleting' || vm.state === 'gone';
+}
+
+/** The create whose outcome is not known yet, if there is one. */
+export function openIntentOf(machine: Machine): Intent | undefined {
+  return vmOf(machine)?.resources.find((resource) => resource.state === 'requested')?.intent;
+}
+
+/** Whether a VM exists or may be on its way, so that the request for it can no longer change. */
+export function mayHaveVm(machine: Machine): boolean {
+  return wasAccepted(machine) || openIntentOf(machine) !== undefined;
+}
+
+/** One of its creates was never accounted for, so sweeps watch for its name and its address stays claimed. */
+export function isRetired(machine: Machine): boolean {
+  return vmOf(machine)?.resources.some(({ state }) => state === 'unconfirmed') ?? false;
+}
+
+export function claimOf({ ip }: Machine): Claim | undefined {
+  return ip.state === 'automatic' || ip.state === 'needed' ? undefined : ip;
+}
+
+/** Undefined for a plain VM. */
+export function membershipOf({ node }: Machine): Exclude<NodeState, { state: 'none' }> | undefined {
+  return node.state === 'none' ? undefined : node;
+}
+
+/** The fingerprint of the cluster that the last of these machines was made for. */
+export function clusterOfAny(machines: readonly Machine[]): string | undefined {
+  return machines.map(membershipOf).findLast(Boolean)?.cluster;
+}
+
+export function registeredNodeOf({ node }: Machine): Extract<NodeState, { state: 'registered' }> | undefined {
+  return node.state === 'registered' ? node : undefined;
+}
+
+/** Set from the moment that the machine is Running, also while it is being removed and after that. */
+export function serviceOf(machine: Machine): InService | undefined {
+  const state = stateBeforeRemoval(machine);
+  return state.state === 'in-service' ? state : undefined;
+}
+
+export function unhealthyOf(machine: Machine): Unhealthy | undefined {
+  return serviceOf(machine)?.unhealthy;
+}
+
+/** Why it never reached Running, also while it is being removed and after that. */
+export function failureOf(machine: Machine): Failure | undefined {
+  const state = stateBeforeRemoval(machine);
+  return state.state === 'failed' ? state.failure : undefined;
+}
+
+export function removalOf({ lifecycle }: Machine): Removal | undefined {
+  return 'removal' in lifecycle ? lifecycle.removal : undefined;
+}
+
+export function stageOf({ lifecycle }: Machine): Stage | undefined {
+  return lifecycle.state === 'removing' ? lifecycle.stage : undefined;
+}
+
+export function drainOf(machine: Machine): Drain | undefined {
+  const stage = stageOf(machine);
+  return stage?.state === 'draining' ? stage.drain : undefined;
+}
+
+export function deletedAtOf({ lifecycle }: Machine): number | undefined {
+  return lifecycle.state === 'deleted' ? lifecycle.deletedAt : undefined;
+}
+
+export function isProvisioning({ lifecycle }: Machine): boolean {
+  return lifecycle.state === 'provisioning';
+}
+
+export function isInService({ lifecycle }: Machine): boolean {
+  return lifecycle.state === 'in-service';
+}
+
+export function isLive({ lifecycle }: Machine): boolean {
+  return lifecycle.state !== 'deleted';
+}
+
+/** In service and healthy: the phase `Running`. */
+export function isReady(machine: Machine): boolean {
+  return isInService(machine) && !unhealthyOf(machine);
+}
+
+/** Ready, and not tainted or cordoned since. Only such a machine can take over from another. */
+export function isAvailable(machine: Machine): boolean {
+  return isReady(machine) && !membershipOf(machine)?.obstacle;
+}
+
+function stateBeforeRemoval({ lifecycle }: Machine): Lifecycle {
+  return 'from' in lifecycle ? lifecycle.from : lifecycle;
+}

@@ -1,0 +1,18 @@
+import * as z from 'zod';
+
+/** What users see of a machine's state. */
+export const PHASES = [
+  'Pending',
+  'Creating',
+  'Initializing',
+  'Joining',
+  'Running',
+  'CrashLoopBackOff',
+  'Unhealthy',
+  'Failed',
+  'Draining',
+  'Deleting',
+  'Deleted',
+] as const;
+export const phaseSchema = z.enum(PHASES);
+export type Phase = z.infer<typeof phaseSchema>;

@@ -1,0 +1,141 @@
+import { type Condition, type Explanation, explainCondition, type Subject } from '../conditions.ts';
+import { SECOND } from '../duration.ts';
+import type { Fault } from '../errors.ts';
+import type { Machine } from '../machine/record.ts';
+import { drainOf, failureOf, isInService, isProvisioning, membershipOf, registeredNodeOf } from '../machine/state.ts';
+import { observedCondition } from '../pool.ts';
+import { hasStepToTake } from '../steps.ts';
+import { activeIn, countUnhealthy, type Fleet, isRepairPaused, targetSize } from './fleet.ts';
+import { isRefused, recentFailuresOf } from './recent-failures.ts';
+
+/** Every new node takes no pods for a moment, while its network plugin and its cloud controller catch up. */
+const USUAL_OBSTACLE_MS = 30 * SECOND;
+
+export interface UnreadableMachine {
+  readonly name: string;
+  /** Names the record, and says what is wrong with it. */
+  readonly message: string;
+}
+
+const RULES: readonly ((fleet: Fleet) => Condition | undefined)[] = [
+  paused,
+  deleting,
+  backingOff,
+  (fleet) => stepErrors(fleet, 'cloud', 'MachinesFailing'),
+  (fleet) => stepErrors(fleet, 'cluster', 'ClusterUnreachable'),
+  nodeNotUsable,
+  rollingOut,
+  repairPaused,
+  scaleDownBlocked,
+  drainBlocked,
+  startupTaintMissing,
+];
+
+/** Every condition that holds for the pool, with at most one of each type. */
+export function conditionsOf(fleet: Fleet, unreadable: readonly UnreadableMachine[]): Condition[] {
+  const derived = [recordUnreadable(unreadable), ...RULES.map((rule) => rule(fleet))].flatMap((it) => it ?? []);
+  const observed = fleet.pool.observed.filter(({ type }) => !derived.some((condition) => condition.type === type));
+  return [...observed, ...derived];
+}
+
+function recordUnreadable(unreadable: readonly UnreadableMachine[]): Condition | undefined {
+  const [first] = unreadable;
+  return first && { type: 'RecordUnreadable', data: { ...subjectOf(unreadable), problem: first.message } };
+}
+
+function paused({ pool }: Fleet): Condition | undefined {
+  return pool.settings.paused ? { type: 'Paused', data: {} } : undefined;
+}
+
+function deleting({ pool: { deletion } }: Fleet): Condition | undefined {
+  return deletion && { type: 'Deleting', data: { keepVms: deletion.keepVms } };
+}
+
+function backingOff(fleet: Fleet): Condition | undefined {
+  const { pool, current, now } = fleet;
+  if (pool.deletion || current.filter(isInService).length >= pool.settings.replicas) return undefined;
+  const probe = current.find(isRefused);
+  const { backOff } = recentFailuresOf(fleet);
+  if (!probe && !backOff) return undefined;
+  const fault = probe?.lastError ?? backOff?.fault;
+  const waitMs = Math.max(0, (probe?.backOff?.until ?? backOff?.until ?? now) - now);
+  return { type: 'BackingOff', data: { fault: fault && plain(fault), waitMs } };
+}
+
+function stepErrors(
+  { machines }: Fleet,
+  from: 'cloud' | 'cluster',
+  type: 'MachinesFailing' | 'ClusterUnreachable',
+): Condition | undefined {
+  // `BackingOff` already reports a refused create, also once the machine is being removed for it.
+  const isReported = (machine: Machine): boolean =>
+    isRefused(machine) || failureOf(machine)?.at === machine.lastError?.at;
+  const failing = machines.filter(
+    (machine) => machine.lastError?.from === from && hasStepToTake(machine) && !isReported(machine),
+  );
+  const error = failing[0]?.lastError;
+  return error && { type, data: { ...subjectOf(failing), fault: plain(error) } };
+}
+
+function nodeNotUsable(fleet: Fleet): Condition | undefined {
+  const isOverdue = (machine: Machine): boolean =>
+    fleet.now - (registeredNodeOf(machine)?.seenAt ?? 0) >= USUAL_OBSTACLE_MS;
+  const waiting = activeIn(fleet).filter((it) => isProvisioning(it) && membershipOf(it)?.obstacle && isOverdue(it));
+  const obstacle = waiting[0] && membershipOf(waiting[0])?.obstacle;
+  return obstacle && { type: 'NodeNotUsable', data: { ...subjectOf(waiting), obstacle } };
+}
+
+function rollingOut(fleet: Fleet): Condition | undefined {
+  const { pool, outdated } = fleet;
+  if (pool.deletion || outdated.length === 0) return undefined;
+  const revision = pool.revision.number;
+  const cause = causeOfStall(fleet);
+  return cause
+    ? { type: 'RolloutStalled', data: { revision, cause } }
+    : { type: 'RollingOut', data: { ...subjectOf(outdated), revision } };
+}
+
+function causeOfStall(fleet: Fleet): Explanation | undefined {
+  const { pool, current, leaving } = fleet;
+  const blocking = observedCondition(pool, 'TemplateUnresolved') ?? backingOff(fleet);
+  if (blocking) return explainCondition(blocking);
+  const error = current.find(({ backOff }) => backOff)?.lastError;
+  if (error) return { reason: error.kind, message: error.message };
+  const unusable = nodeNotUsable(fleet);
+  if (unusable) return explainCondition(unusable);
+  const isIdle = leaving.length === 0 && !current.some(isProvisioning);
+  return isIdle ? current.map((machine) => membershipOf(machine)?.obstacle).find(Boolean) : undefined;
+}
+
+function repairPaused(fleet: Fleet): Condition | undefined {
+  const active = activeIn(fleet);
+  if (!isRepairPaused(fleet.pool, active)) return undefined;
+  const { maxUnhealthy } = fleet.pool.settings.repair;
+  return { type: 'RepairPaused', data: { unhealthy: countUnhealthy(active), total: active.length, maxUnhealthy } };
+}
+
+function scaleDownBlocked(fleet: Fleet): Condition | undefined {
+  const { deletion, settings } = fleet.pool;
+  const target = targetSize(fleet);
+  if (deletion || target <= settings.replicas) return undefined;
+  return { type: 'ScaleDownBlocked', data: { protected: target, replicas: settings.replicas } };
+}
+
+function drainBlocked({ machines }: Fleet): Condition | undefined {
+  const blocked = machines.filter((machine) => drainOf(machine)?.blocked);
+  const [first] = blocked;
+  return first && { type: 'DrainBlocked', data: { ...subjectOf(blocked), waitingFor: first.progress ?? '' } };
+}
+
+function startupTaintMissing({ current }: Fleet): Condition | undefined {
+  const exposed = current.filter((machine) => registeredNodeOf(machine)?.untainted);
+  return exposed.length > 0 ? { type: 'StartupTaintMissing', data: subjectOf(exposed) } : undefined;
+}
+
+function subjectOf(machines: readonly { name: string }[]): Subject {
+  return { machine: machines[0]?.name ?? '', count: machines.length };
+}
+
+function plain({ kind, message }: Fault): Fault {
+  return { kind, message };
+}

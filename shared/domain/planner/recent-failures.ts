@@ -1,0 +1,110 @@
+import { minBy } from 'es-toolkit';
+import { MINUTE } from '../duration.ts';
+import { type Fault, isLackOfRoom } from '../errors.ts';
+import type { Machine } from '../machine/record.ts';
+import { failureOf, isProvisioning, serviceOf, vmOf, wasAccepted } from '../machine/state.ts';
+import { type Placement, placementKey, placementsOf } from '../template.ts';
+import { backOffMs } from '../timing.ts';
+import type { Fleet } from './fleet.ts';
+
+/** How long a pair of zone and size is passed over after it had no capacity. */
+const COOL_DOWN_MS = 3 * MINUTE;
+/** One failure may be chance, and is not worth uneven zones. */
+const FAILURES_TO_AVOID_A_ZONE = 2;
+
+export interface BackOff {
+  /** Rounds of machines that have failed in a row. */
+  readonly failedRounds: number;
+  readonly until: number;
+  /** Undefined once the records of the failed machines have been archived. */
+  readonly fault: Fault | undefined;
+}
+
+/** What a pool's recent failures mean for its next machines. All of it is read from the machines' records. */
+export interface RecentFailures {
+  readonly backOff: BackOff | undefined;
+  /** The placements that are not cooling down, in order of preference. */
+  readonly open: Placement[];
+  /** The open ones that have not run out of capacity since a machine last reached Running. */
+  readonly untried: Placement[];
+  /** The one to try when all are cooling down. */
+  readonly longestCooled: Placement;
+  /** Where machines have kept failing, for a reason other than capacity, since one last reached Running anywhere. */
+  readonly failingZones: ReadonlySet<string | undefined>;
+}
+
+export function recentFailuresOf({ pool, machines, now }: Fleet): RecentFailures {
+  const ofRevision = machines.filter(({ lineage }) => lineage === pool.revision.lineage);
+  const lastGood = Math.max(0, ...ofRevision.filter(serviceOf).map(({ ordinal }) => ordinal));
+  const sinceLastGood = ofRevision.filter(({ ordinal }) => ordinal > lastGood);
+  const lastGoodAt = Math.max(0, ...ofRevision.map((machine) => serviceOf(machine)?.runningAt ?? 0));
+
+  const [everShort, stillShort] = [shortagesIn(ofRevision), shortagesIn(sinceLastGood)];
+  const shortAt = (placement: Placement): number => everShort.get(placementKey(placement)) ?? -Infinity;
+  const placements = placementsOf(pool.settings.zones, pool.revision.fallbackSizes);
+  const open = placements.filter((placement) => now >= shortAt(placement) + COOL_DOWN_MS);
+
+  return {
+    backOff: withRoundsInProgress(backOffAfter(sinceLastGood), sinceLastGood, lastGoodAt),
+    open,
+    untried: open.filter((placement) => !stillShort.has(placementKey(placement))),
+    longestCooled: minBy(placements, shortAt) ?? {},
+    failingZones: failingZonesIn(ofRevision, lastGoodAt),
+  };
+}
+
+/** The cloud refused its create for lack of capacity or quota, and no later try has succeeded. */
+export function isRefused(machine: Machine): boolean {
+  const { backOff, lastError } = machine;
+  return isProvisioning(machine) && !wasAccepted(machine) && backOff !== undefined && isLackOfRoom(lastError);
+}
+
+function backOffAfter(machines: readonly Machine[]): BackOff | undefined {
+  const failed = machines.flatMap((machine) => {
+    const failure = failureOf(machine);
+    return failure ? { failure, failedRounds: failedRoundsAfter(machine) } : [];
+  });
+  const [worst] = failed.sort((a, b) => b.failedRounds - a.failedRounds || b.failure.at - a.failure.at);
+  if (!worst) return undefined;
+  const { kind, message, at } = worst.failure;
+  return { failedRounds: worst.failedRounds, until: at + backOffMs(worst.failedRounds), fault: { kind, message } };
+}
+
+/** The records of failed machines may be archived before the next machine fails. The count that it carries stands in. */
+function withRoundsInProgress(
+  known: BackOff | undefined,
+  machines: readonly Machine[],
+  lastGoodAt: number,
+): BackOff | undefined {
+  const trying = machines.filter((machine) => isProvisioning(machine) && machine.createdAt > lastGoodAt);
+  const failedRounds = Math.max(0, ...trying.map((machine) => machine.failedRounds));
+  return failedRounds > (known?.failedRounds ?? 0) ? { until: 0, fault: undefined, ...known, failedRounds } : known;
+}
+
+function failingZonesIn(machines: readonly Machine[], lastGoodAt: number): Set<string | undefined> {
+  const counts = new Map<string | undefined, number>();
+  for (const machine of machines) {
+    const failure = failureOf(machine);
+    if (!failure || failure.at <= lastGoodAt || isLackOfRoom(failure)) continue;
+    const { zone } = machine.placement;
+    counts.set(zone, (counts.get(zone) ?? 0) + failedRoundsAfter(machine));
+  }
+  return new Set([...counts].filter(([, count]) => count >= FAILURES_TO_AVOID_A_ZONE).map(([zone]) => zone));
+}
+
+/** A machine whose creates were refused until it timed out counts as one failed round for each refusal. */
+function failedRoundsAfter(machine: Machine): number {
+  const wasRefusedThroughout = failureOf(machine)?.kind === 'Timeout' && !wasAccepted(machine);
+  return machine.failedRounds + (wasRefusedThroughout ? Math.max(1, vmOf(machine)?.refusals ?? 0) : 1);
+}
+
+/** When each placement last had no capacity. */
+function shortagesIn(machines: readonly Machine[]): Map<string, number> {
+  const shortages = new Map<string, number>();
+  for (const machine of machines) {
+    const fault = isRefused(machine) ? machine.lastError : failureOf(machine);
+    const key = placementKey(machine.placement);
+    if (fault?.kind === 'OutOfCapacity') shortages.set(key, Math.max(fault.at, shortages.get(key) ?? 0));
+  }
+  return shortages;
+}

@@ -1,0 +1,100 @@
+import { partition } from 'es-toolkit';
+import type { Machine } from '../machine/record.ts';
+import { beginRemoval } from '../machine/removal.ts';
+import { failureOf, isAvailable, isProvisioning, removalOf, unhealthyOf, wasAccepted } from '../machine/state.ts';
+import type { Removal } from '../removal.ts';
+import { placementKey } from '../template.ts';
+import { activeIn, type Fleet, isProtected, targetSize } from './fleet.ts';
+import type { Proposal, Reason } from './policy.ts';
+import { isRefused, recentFailuresOf } from './recent-failures.ts';
+import { chooseToRemove } from './removal-order.ts';
+
+/** Proposes the machines that should go for one reason, in the order in which they should. */
+export type Rule = (fleet: Fleet) => Proposal[];
+
+/** Each rule sees the fleet without the machines that the rules before it have had removed. */
+export function rulesFor({ pool }: Fleet): readonly Rule[] {
+  if (pool.deletion) return [requested, poolDeleted];
+  return [requested, inspectionOver, failed, refused, broken, surplus, outdatedUnfinished, outdated];
+}
+
+function requested({ pool, machines }: Fleet): Proposal[] {
+  return pool.requests.flatMap(({ ordinals, removal }) => {
+    const named = machines.filter(({ ordinal }) => ordinals.includes(ordinal));
+    return propose(named, removal.reason === 'interrupted' ? 'interrupted' : 'requested', removal);
+  });
+}
+
+function poolDeleted({ pool, machines }: Fleet): Proposal[] {
+  const { force, keepVms } = pool.deletion ?? {};
+  return machines.flatMap((machine) => {
+    const release = keepVms && (force || (wasAccepted(machine) && !failureOf(machine)));
+    const removal = { reason: 'pool-deleted', force: force || undefined, release: release || undefined } as const;
+    return beginRemoval(machine, removal) === machine ? [] : propose([machine], 'pool-deleted', removal);
+  });
+}
+
+function inspectionOver({ pool, kept, now }: Fleet): Proposal[] {
+  const over = kept.filter((machine) => !pool.settings.keepFailed || (removalOf(machine)?.keepUntil ?? 0) <= now);
+  return propose(over, 'inspection-over', { reason: 'failed' });
+}
+
+function failed({ leaving }: Fleet): Proposal[] {
+  const machines = leaving.filter(({ lifecycle }) => lifecycle.state === 'failed');
+  return propose(machines, 'failed', { reason: 'failed' });
+}
+
+/**
+ * Machines for which the cloud has no room make way for ones in another zone or size. If there is no such alternative,
+ * the newest stays and keeps trying, and the pool adds no more until it succeeds.
+ */
+function refused(fleet: Fleet): Proposal[] {
+  const [newest, ...others] = fleet.current.filter(isRefused).sort((a, b) => b.ordinal - a.ordinal);
+  if (!newest) return [];
+  const hasAlternative =
+    newest.lastError?.kind === 'OutOfCapacity' &&
+    recentFailuresOf(fleet).open.some((other) => placementKey(other) !== placementKey(newest.placement));
+  return propose(hasAlternative ? [newest, ...others] : others, 'refused', { reason: 'refused' });
+}
+
+/** Machines whose VM is gone come first, and then those that have been unhealthy for longest. */
+function broken(fleet: Fleet): Proposal[] {
+  const unhealthyMs = (machine: Machine): number => {
+    const { since = 0, seenAt = 0 } = unhealthyOf(machine) ?? {};
+    return seenAt - since;
+  };
+  const [gone, others] = partition(activeIn(fleet).filter(unhealthyOf), (it) => unhealthyOf(it)?.gone === true);
+  others.sort((a, b) => unhealthyMs(b) - unhealthyMs(a));
+  const removal = { reason: 'unhealthy' } as const;
+  return [...propose(gone, 'vm-gone', removal), ...propose(others, 'unhealthy', removal)];
+}
+
+function surplus(fleet: Fleet): Proposal[] {
+  const { pool, current } = fleet;
+  // In the middle of a rollout, a `first` mark must not cost an available machine while an unavailable one stays.
+  const heedMarks = fleet.outdated.length === 0 || current.every(isAvailable);
+  const candidates = current.filter((machine) => !isProtected(machine));
+  const target = targetSize(fleet);
+  const machines = [
+    ...chooseToRemove(candidates, current.length - target, { among: current, heedMarks }),
+    ...chooseToRemove(activeIn(fleet).filter(isProtected), target - pool.settings.replicas),
+  ];
+  return propose(machines, 'scale-down', { reason: 'scale-down' });
+}
+
+/** An outdated machine that never reached Running serves nobody, and only uses up the surge. */
+function outdatedUnfinished(fleet: Fleet): Proposal[] {
+  return propose(fleet.outdated.filter(isProvisioning), 'outdated-unfinished', { reason: 'outdated' });
+}
+
+/** Unavailable machines go before any available one, whatever their marks, or too few would stay available. */
+function outdated(fleet: Fleet): Proposal[] {
+  const [available, unavailable] = partition(fleet.outdated, isAvailable);
+  const among = activeIn(fleet);
+  const machines = [unavailable, available].flatMap((group) => chooseToRemove(group, group.length, { among }));
+  return propose(machines, 'outdated', { reason: 'outdated' });
+}
+
+function propose(machines: readonly Machine[], reason: Reason, removal: Removal): Proposal[] {
+  return machines.map((machine) => ({ machine, reason, removal }));
+}

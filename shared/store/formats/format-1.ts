@@ -1,0 +1,63 @@
+import * as z from 'zod';
+
+// Format 1 of every kind of record but machines. These schemas describe that format, and must not follow later changes
+// to the domain's. What they only pass on is checked afterwards, with the whole record.
+
+const object = z.looseObject({});
+const noticeSchema = z.object({ type: z.string(), reason: z.string(), message: z.string() });
+
+const poolSchema = z.looseObject({
+  id: z.string(),
+  settings: z.looseObject({ timeouts: object }),
+  history: z.array(object),
+  addition: z.looseObject({ groups: z.array(object), revision: object, strikes: z.int() }).optional(),
+  census: z.object({ machines: z.int(), inFlight: z.int() }),
+  notices: z.array(noticeSchema),
+});
+
+export function poolFrom1(data: unknown): unknown {
+  const { settings, addition, census, notices, ...pool } = poolSchema.parse(data);
+  return {
+    ...pool,
+    settings: { ...settings, timeouts: { deregistration: '5s', ...settings.timeouts } },
+    // The next plan finds out whether machines of the current revision take pods.
+    rollout: { state: 'unproven', lastGood: pool.history[0] },
+    requests: [],
+    addition: addition && {
+      firstOrdinal: addition.firstOrdinal,
+      groups: addition.groups.map((group) => ({ ...group, revision: addition.revision })),
+      failedRounds: addition.strikes,
+      at: addition.at,
+    },
+    machineCounts: { total: census.machines, inFlight: census.inFlight },
+    observed: notices.map(conditionFrom1),
+    outbox: { source: pool.id, count: 0, pending: [] },
+  };
+}
+
+function conditionFrom1({ type, reason, message }: z.infer<typeof noticeSchema>): object {
+  if (type === 'TableRestored') return { type, data: {} };
+  if (type !== 'OrphansFound') return { type, data: { fault: { kind: reason, message } } };
+  const [, kind = 'resource', id = '', machine = '', more = '0'] =
+    /^No machine owns (\S+) (.+?) \((.*)\)(?: and (\d+) more)?\.$/s.exec(message) ?? [];
+  return { type, data: { reason, first: { kind, id, machine }, count: 1 + Number(more) } };
+}
+
+export function blueprintFrom1(data: unknown): unknown {
+  return { ...object.parse(data), addedAt: 0 };
+}
+
+export function eventFrom1(data: unknown, { sk }: { sk: string }): unknown {
+  return { ...object.parse(data), id: sk };
+}
+
+export function sightingsFrom1(data: unknown, { pk }: { pk: string }): unknown {
+  const { sightings } = z.object({ sightings: z.array(object) }).parse(data);
+  return {
+    sightings: sightings.map(({ isDeleting, ...sighting }) => ({
+      ...sighting,
+      outcome: isDeleting ? 'deleting' : undefined,
+    })),
+    outbox: { source: `${pk.split('#')[1]}.orphans`, count: 0, pending: [] },
+  };
+}

@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { InputError } from '../shared/domain/errors.ts';
 import { ApiError, TransportError } from './client/index.ts';
+import { addBackupCommands } from './commands/backup.ts';
 import { addChangeCommands } from './commands/change.ts';
 import { addDeleteCommand } from './commands/delete.ts';
 import { addInspectCommands } from './commands/inspect.ts';
@@ -29,6 +30,7 @@ export async function run(argv: readonly string[], io: Io): Promise<number> {
   addDeleteCommand(program, context);
   addInspectCommands(program.commandsGroup('Look at pools:'), context);
   addInstallationCommands(program.commandsGroup('Maintain:'), context);
+  addBackupCommands(program, context);
 
   try {
     await program.parseAsync(argv, { from: 'user' });

@@ -7,11 +7,14 @@ import type { Problem } from '../shared/domain/api/views.ts';
 import { flattenHeaders } from '../shared/http/node-transport.ts';
 import { type ApiReply, callApi } from './runtime/api-gateway.ts';
 import type { Invoke } from './runtime/lambda.ts';
+import type { Table } from './runtime/table.ts';
+import { copyOf, TABLE_COPY_PATH } from './storage/table-copy.ts';
 
 export interface ApiServerOptions {
   readonly port: number;
   readonly token: string;
   readonly invoke: Invoke;
+  readonly table: Pick<Table, 'contents'>;
 }
 
 export interface ApiServer {
@@ -23,11 +26,13 @@ export interface ApiServer {
 const OWN_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 /** Stands where API Gateway does, on loopback alone. */
-export async function serveApi({ port, token, invoke }: ApiServerOptions): Promise<ApiServer> {
+export async function serveApi({ port, token, invoke, table }: ApiServerOptions): Promise<ApiServer> {
+  const answer = (request: IncomingMessage): Promise<ApiReply> =>
+    request.method === 'GET' && request.url === TABLE_COPY_PATH ? copyTable(table) : forward(request, invoke);
   const server = createServer(async (request, response) => {
     const { statusCode, headers, body } =
       refusalOf(request, token) ??
-      (await forward(request, invoke).catch(() => problem(500, "The request failed. The server's log says why.")));
+      (await answer(request).catch(() => problem(500, "The request failed. The server's log says why.")));
     response.writeHead(statusCode, headers).end(body);
   });
 
@@ -62,6 +67,11 @@ async function forward(request: IncomingMessage, invoke: Invoke): Promise<ApiRep
   if (body === undefined) return problem(413, `The body must be at most ${MAX_BODY_BYTES / 1024} KiB.`);
   const { authorization: _, ...headers } = flattenHeaders(request.headers);
   return callApi(invoke, { method: request.method ?? 'GET', target: request.url ?? '/', headers, body });
+}
+
+async function copyTable(table: ApiServerOptions['table']): Promise<ApiReply> {
+  const body = JSON.stringify(copyOf(await table.contents()));
+  return { statusCode: 200, headers: { 'content-type': 'application/json' }, body };
 }
 
 /** Undefined as soon as it is too large. The rest is discarded and not cut off, so that the sender sees the reply. */

@@ -3,6 +3,7 @@ import { EventEmitter, once } from 'node:events';
 import type { FunctionName } from '../shared/domain/deployment.ts';
 import { nodeTransport } from '../shared/http/node-transport.ts';
 import type { Platform, Telemetry } from '../shared/platform/platform.ts';
+import { InvocationQueue } from './invocation-queue.ts';
 import type { AwsEndpoint } from './runtime/aws-wire.ts';
 import { HANDLERS } from './runtime/handlers.ts';
 import { type Handler, invokeHandler, LambdaTimeoutError } from './runtime/lambda.ts';
@@ -17,7 +18,7 @@ export class EmbeddedFunctions {
   readonly #events = new EventEmitter<{ idle: [] }>();
   /** Fails each invocation that has begun. */
   readonly #underWay = new Set<(error: Error) => void>();
-  #lastTurn = Promise.resolve();
+  readonly #queue = new InvocationQueue();
   #state: 'open' | 'closing' | 'closed' = 'open';
 
   constructor(aws: AwsEndpoint, log: Telemetry['log']) {
@@ -29,8 +30,11 @@ export class EmbeddedFunctions {
     this.#platform = localPlatform(whileOpen(aws), whileOpen(nodeTransport), { log, metric() {}, flush() {} });
   }
 
-  async invoke(name: FunctionName, event: unknown): Promise<unknown> {
-    if (name !== 'api') await this.#nextTurn();
+  invoke(name: FunctionName, event: unknown): Promise<unknown> {
+    return this.#queue.run(name, event, () => this.#start(name, event));
+  }
+
+  async #start(name: FunctionName, event: unknown): Promise<unknown> {
     if (this.#state !== 'open') throw new Error('the runtime is closing');
 
     const handler = this.#handlers.get(name) ?? HANDLERS[name](this.#platform);
@@ -58,11 +62,5 @@ export class EmbeddedFunctions {
     clearTimeout(timer);
     this.#state = 'closed';
     for (const fail of this.#underWay) fail(new Error('the runtime has closed'));
-  }
-
-  /** One start for each turn of the event loop, so that a burst of steps cannot keep the API waiting. */
-  #nextTurn(): Promise<void> {
-    this.#lastTurn = this.#lastTurn.then(() => new Promise((resolve) => setImmediate(resolve)));
-    return this.#lastTurn;
   }
 }

@@ -3,6 +3,7 @@ import { serveApi } from './api-server.ts';
 import { announceServer, keepToken, prepareFolder, readStored, withdrawServer } from './data-folder.ts';
 import { loadDefinition } from './definition.ts';
 import { EmbeddedFunctions } from './embedded-functions.ts';
+import { withoutTaskTimeouts } from './runtime/engine.ts';
 import type { Invoke } from './runtime/lambda.ts';
 import { Queues } from './runtime/queues.ts';
 import { Runtime } from './runtime/runtime.ts';
@@ -53,15 +54,15 @@ async function assemble(
   onClose(close);
   onClose(() => withdrawServer(dataDir));
 
-  const [definition, queues, token] = await Promise.all([loadDefinition(), Queues.open(), keepToken(dataDir)]);
+  const [definition, token] = await Promise.all([loadDefinition(), keepToken(dataDir)]);
   const functions = new EmbeddedFunctions((call) => runtime.serve(call), log);
   const invoke: Invoke = (name, event) => functions.invoke(name, event);
   onClose(() => functions.close());
 
   const runtime = new Runtime({
-    definition,
+    definition: withoutTaskTimeouts(definition),
     table,
-    queues,
+    queues: new Queues(),
     invoke,
     sweepEveryMs,
     readSecret: (kind, name) => readStored(dataDir, kind, name),
@@ -70,7 +71,7 @@ async function assemble(
   });
   onClose(() => runtime.stop());
 
-  const server = await serveApi({ port, token, invoke });
+  const server = await serveApi({ port, token, invoke, table });
   onClose(() => server.close());
   await announceServer(dataDir, server.url);
   return { url: server.url, token, failed };

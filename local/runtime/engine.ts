@@ -66,6 +66,18 @@ export class Engine {
   }
 }
 
+/**
+ * For a runtime in which a step may wait for its turn. A Task's timeout would count that wait, and queue the step a
+ * second time. The function's own timeout still holds, from its start.
+ */
+export function withoutTaskTimeouts(definition: Definition): Definition {
+  // The longest that a timer can wait. Left out, it would be the engine's default of a minute.
+  const TimeoutSeconds = Math.floor((2 ** 31 - 1) / 1000);
+  const states = Object.entries(definition.States);
+  const changed = states.map(([name, state]) => [name, state.Type === 'Task' ? { ...state, TimeoutSeconds } : state]);
+  return { ...definition, States: Object.fromEntries(changed) };
+}
+
 function withResolvers(): object {
   const resolvers = {};
   const promise = new Promise((resolve, reject) => Object.assign(resolvers, { resolve, reject }));

@@ -2,6 +2,7 @@ import type { Context } from 'aws-lambda';
 import { type FunctionName, TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
 import { ACCOUNT, REGION } from './aws-wire.ts';
+import { monotonicMs } from './clock.ts';
 
 /** Each handler has an event type of its own, which nothing checks at a Lambda's door. */
 export type Handler = (event: never, context: Context) => Promise<unknown>;
@@ -21,7 +22,7 @@ export class LambdaTimeoutError extends Error {
 /** The caller hears of a timeout, but the handler runs on: nothing can stop it here, and every step must bear that. */
 export async function invokeHandler(handler: Handler, { name, id, event }: InvocationRequest): Promise<unknown> {
   const timeoutMs = TIMEOUT_SECONDS[name] * 1000;
-  const context = contextFor(name, id, Date.now() + timeoutMs);
+  const context = contextFor(name, id, monotonicMs() + timeoutMs);
   let timer: NodeJS.Timeout | undefined;
   const timeout = new Promise((_, reject) => {
     timer = setTimeout(
@@ -44,6 +45,6 @@ function contextFor(functionName: FunctionName, awsRequestId: string, deadlineAt
     awsRequestId,
     functionVersion: '$LATEST',
     invokedFunctionArn: `arn:aws:lambda:${REGION}:${ACCOUNT}:function:${functionName}`,
-    getRemainingTimeInMillis: () => Math.max(0, deadlineAt - Date.now()),
+    getRemainingTimeInMillis: () => Math.max(0, deadlineAt - monotonicMs()),
   } as Context;
 }

@@ -1,36 +1,57 @@
+import { createHash, randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
-import { buildApp } from 'fauxqs';
 import * as z from 'zod';
 import { TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
-import { ACCOUNT, AWS_HOST, type AwsCall, type AwsReply, REGION, unsupported } from './aws-wire.ts';
+import { DAY } from '../../shared/domain/duration.ts';
+import { ACCOUNT, AWS_HOST, type AwsCall, type AwsReply, REGION, refusal, success, unsupported } from './aws-wire.ts';
+import { monotonicMs } from './clock.ts';
 
 export const QUEUE_CONSUMERS = { pool: 'reconcile', machine: 'dispatch' } as const;
 export type QueueName = keyof typeof QUEUE_CONSUMERS;
 export const QUEUE_NAMES = Object.keys(QUEUE_CONSUMERS) as QueueName[];
 
 export const MAX_RECEIVES = 5;
+/** As the stack sets it on AWS. */
+export const DEAD_LETTER_RETENTION_MS = 14 * DAY;
+/** For each queue, since here they take up memory. */
+export const MAX_DEAD_LETTERS = 1000;
 const BATCH_SIZE = 10;
+const MAX_BATCH_BYTES = 1024 * 1024;
 
-const messageSchema = z.object({
-  MessageId: z.string(),
-  ReceiptHandle: z.string(),
-  Body: z.string(),
-  MD5OfBody: z.string(),
-  Attributes: z.object({
-    ApproximateReceiveCount: z.string(),
-    ApproximateFirstReceiveTimestamp: z.string(),
-    SentTimestamp: z.string(),
-    SenderId: z.string(),
-  }),
-});
-export type Message = z.infer<typeof messageSchema>;
+export interface Message {
+  readonly id: string;
+  readonly body: string;
+  readonly md5: string;
+  readonly sentAt: number;
+  firstReceivedAt?: number;
+  receives: number;
+}
 
-const receivedSchema = z.object({ Messages: z.array(messageSchema).default([]) });
-const sentSchema = z.object({
+export interface Batch {
+  readonly messages: readonly Message[];
+  /** Deletes these. The rest come back when the batch's visibility timeout has ended, and never while it is in hand. */
+  finish(done: readonly Message[]): void;
+}
+
+/** SQS's own limits. Strict, so that a parameter which is not carried out here is refused and not ignored. */
+const sendSchema = z.strictObject({
   QueueUrl: z.string(),
-  Entries: z.array(z.object({ DelaySeconds: z.number().default(0) })),
+  Entries: z
+    .array(
+      z.strictObject({
+        Id: z.string().regex(/^[\w-]{1,80}$/),
+        MessageBody: z.string().regex(/^[\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]+$/u),
+        DelaySeconds: z.int().min(0).max(900).default(0),
+      }),
+    )
+    .min(1)
+    .max(BATCH_SIZE)
+    .refine((entries) => new Set(entries.map(({ Id }) => Id)).size === entries.length, 'ids must be distinct')
+    .refine(
+      (entries) => Buffer.byteLength(entries.map((it) => it.MessageBody).join('')) <= MAX_BATCH_BYTES,
+      'too long',
+    ),
 });
-const inspectedSchema = z.object({ messages: z.object({ ready: z.array(z.object({ body: z.string() })) }) });
 
 export function queueUrl(queue: QueueName): string {
   return `http://sqs.${REGION}.${AWS_HOST}/${ACCOUNT}/${queue}`;
@@ -44,63 +65,86 @@ export function visibilitySeconds(queue: QueueName): number {
   return 6 * TIMEOUT_SECONDS[QUEUE_CONSUMERS[queue]];
 }
 
-/** Both queues and their dead-letter queues, on a fauxqs that never listens. `due` says when a message will show. */
-export class Queues extends EventEmitter<{ due: [queue: QueueName, at: number] }> {
-  readonly #app = buildApp({ logger: false, host: AWS_HOST, defaultRegion: REGION });
-
-  static async open(): Promise<Queues> {
-    const queues = new Queues();
-    for (const queue of QUEUE_NAMES) {
-      const redrive = { maxReceiveCount: MAX_RECEIVES, deadLetterTargetArn: queueArn(`${queue}-dead`) };
-      await queues.#request('CreateQueue', { QueueName: `${queue}-dead` });
-      await queues.#request('CreateQueue', {
-        QueueName: queue,
-        Attributes: { VisibilityTimeout: String(visibilitySeconds(queue)), RedrivePolicy: JSON.stringify(redrive) },
-      });
-    }
-    return queues;
-  }
+/** Both queues and their dead letters. Every wait is a timer, so a step of the wall clock moves no message. */
+export class Queues extends EventEmitter<{ visible: [queue: QueueName] }> {
+  readonly #visible = forEachQueue<Message>();
+  readonly #dead = forEachQueue<{ body: string; expiresAt: number }>();
+  readonly #timers = new Set<NodeJS.Timeout>();
+  #isClosed = false;
 
   async serve(call: AwsCall): Promise<AwsReply> {
     if (call.operation !== 'SendMessageBatch') return unsupported(call);
-    const reply = await this.#post(call.operation, call.body);
-    if (reply.status !== 200) return reply;
+    const { data: request, error } = sendSchema.safeParse(JSON.parse(call.body));
+    if (error) return refusal('InvalidParameterValue', z.prettifyError(error));
+    const queue = QUEUE_NAMES.find((name) => queueUrl(name) === request.QueueUrl);
+    if (!queue) return refusal('QueueDoesNotExist', `there is no queue ${request.QueueUrl}`);
 
-    const { QueueUrl, Entries } = sentSchema.parse(JSON.parse(call.body));
-    const queue = QUEUE_NAMES.find((name) => queueUrl(name) === QueueUrl);
-    if (queue) for (const { DelaySeconds } of Entries) this.emit('due', queue, Date.now() + DelaySeconds * 1000);
-    return reply;
+    const byDelay = new Map<number, Message[]>();
+    const Successful = request.Entries.map(({ Id, MessageBody: body, DelaySeconds }) => {
+      const md5 = createHash('md5').update(body).digest('hex');
+      const message: Message = { id: randomUUID(), body, md5, sentAt: Date.now(), receives: 0 };
+      byDelay.set(DelaySeconds, [...(byDelay.get(DelaySeconds) ?? []), message]);
+      return { Id, MessageId: message.id, MD5OfMessageBody: md5 };
+    });
+    for (const [seconds, messages] of byDelay) this.#showAfter(seconds * 1000, queue, messages);
+    return success({ Successful, Failed: [] });
   }
 
-  async receive(queue: QueueName): Promise<Message[]> {
-    const input = { QueueUrl: queueUrl(queue), MaxNumberOfMessages: BATCH_SIZE, MessageSystemAttributeNames: ['All'] };
-    return receivedSchema.parse(await this.#request('ReceiveMessage', input)).Messages;
-  }
-
-  async delete(queue: QueueName, messages: readonly Message[]): Promise<void> {
-    const Entries = messages.map(({ ReceiptHandle }, index) => ({ Id: String(index), ReceiptHandle }));
-    if (Entries.length > 0) await this.#request('DeleteMessageBatch', { QueueUrl: queueUrl(queue), Entries });
+  /** Undefined if no message is visible. */
+  receive(queue: QueueName): Batch | undefined {
+    const messages = this.#visible[queue].splice(0, BATCH_SIZE);
+    if (messages.length === 0) return undefined;
+    for (const message of messages) {
+      message.firstReceivedAt ??= Date.now();
+      message.receives++;
+    }
+    const visibleAgainAt = monotonicMs() + visibilitySeconds(queue) * 1000;
+    const finish = (done: readonly Message[]): void => {
+      const failed = messages.filter((message) => !done.includes(message));
+      if (failed.length > 0) this.#showAfter(visibleAgainAt - monotonicMs(), queue, failed);
+    };
+    return { messages, finish };
   }
 
   /** Their bodies. Reading leaves them in place. */
   async deadLetters(queue: QueueName): Promise<string[]> {
-    const response = await this.#app.inject({ method: 'GET', url: `/_fauxqs/queues/${queue}-dead` });
-    return inspectedSchema.parse(response.json()).messages.ready.map(({ body }) => body);
+    this.#dropOldDeadLetters(queue);
+    return this.#dead[queue].map(({ body }) => body);
   }
 
-  async #request(operation: string, input: object): Promise<unknown> {
-    const { status, body } = await this.#post(operation, JSON.stringify(input));
-    if (status !== 200) throw new Error(`the queue refused ${operation}: ${body}`);
-    return JSON.parse(body);
+  close(): void {
+    this.#isClosed = true;
+    for (const timer of this.#timers) clearTimeout(timer);
   }
 
-  async #post(operation: string, payload: string): Promise<AwsReply> {
-    const headers = {
-      host: AWS_HOST,
-      'content-type': 'application/x-amz-json-1.0',
-      'x-amz-target': `AmazonSQS.${operation}`,
-    };
-    const { statusCode, body } = await this.#app.inject({ method: 'POST', url: '/', headers, payload });
-    return { status: statusCode, body };
+  #showAfter(delayMs: number, queue: QueueName, messages: readonly Message[]): void {
+    if (this.#isClosed) return;
+    if (delayMs <= 0) {
+      this.#show(queue, messages);
+      return;
+    }
+    const timer = setTimeout(() => {
+      this.#timers.delete(timer);
+      this.#show(queue, messages);
+    }, delayMs);
+    this.#timers.add(timer);
   }
+
+  #show(queue: QueueName, messages: readonly Message[]): void {
+    for (const message of messages) {
+      if (message.receives < MAX_RECEIVES) this.#visible[queue].push(message);
+      else this.#dead[queue].push({ body: message.body, expiresAt: monotonicMs() + DEAD_LETTER_RETENTION_MS });
+    }
+    this.#dropOldDeadLetters(queue);
+    this.emit('visible', queue);
+  }
+
+  #dropOldDeadLetters(queue: QueueName): void {
+    const now = monotonicMs();
+    this.#dead[queue] = this.#dead[queue].filter(({ expiresAt }) => expiresAt > now).slice(-MAX_DEAD_LETTERS);
+  }
+}
+
+function forEachQueue<Entry>(): Record<QueueName, Entry[]> {
+  return Object.fromEntries(QUEUE_NAMES.map((queue) => [queue, [] as Entry[]])) as Record<QueueName, Entry[]>;
 }

@@ -79,6 +79,7 @@ export class Runtime {
   stop(): void {
     for (const cancel of this.#schedules) cancel();
     for (const poller of this.#pollers) poller.stop();
+    this.#options.queues.close();
     this.executions.abandon();
   }
 

@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { TABLE_KEYS } from '../../shared/domain/deployment.ts';
 import { type Item, ValidationError } from '../dynamodb/attributes.ts';
 import { type Change, OPERATIONS } from '../dynamodb/operations.ts';
@@ -7,10 +8,8 @@ import { ACCOUNT, type AwsCall, type AwsReply, REGION, refusal, success, unsuppo
 export const TABLE_NAME = 'poolwright';
 
 /** What DescribeTable says. The store tells a restored table by a change in it. */
-export interface Identity {
-  readonly arn: string;
-  readonly createdAt: number;
-}
+export const identitySchema = z.object({ arn: z.string(), createdAt: z.int() });
+type Identity = z.infer<typeof identitySchema>;
 
 export interface Contents {
   readonly identity: Identity;

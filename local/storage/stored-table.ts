@@ -1,5 +1,5 @@
 import { existsSync, realpathSync, rmSync, statfsSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { markFormat } from '../data-folder.ts';
 import { type Contents, emptyContents, Table } from '../runtime/table.ts';
 import { moveFile, replaceFile } from './files.ts';
@@ -26,6 +26,9 @@ export class DamagedTableError extends Error {
     super(`The table ${path} cannot be used: ${problem}. No VM was touched. ${advice}`);
   }
 }
+
+/** SQLite's words for trouble that is not in the file, and that a restore would only make worse. */
+const DISK_TROUBLE = /disk I\/O error|disk is full|(could not|unable to) open/i;
 
 const FILES = {
   table: 'table.sqlite',
@@ -142,8 +145,12 @@ function openChecked(paths: Paths): ReturnType<typeof TableFile.open> & { isWhol
   let opened: ReturnType<typeof TableFile.open>;
   try {
     opened = TableFile.open(paths.table);
-  } catch (error) {
-    throw new DamagedTableError(paths.table, messageOf(error));
+  } catch (cause) {
+    const problem = messageOf(cause);
+    if (!DISK_TROUBLE.test(problem)) throw new DamagedTableError(paths.table, problem);
+    const advice = 'Check the disk, and who owns the folder.';
+    const space = freeSpace(dirname(paths.table));
+    throw new Error(`The table ${paths.table} cannot be opened: ${problem}${space}. ${advice}`, { cause });
   }
   const lost = (acknowledged ?? 0) - opened.header.commit;
   if (lost <= 0) return { ...opened, isWhole: acknowledged !== undefined };
@@ -154,8 +161,9 @@ function openChecked(paths: Paths): ReturnType<typeof TableFile.open> & { isWhol
 }
 
 /** True until the first table is in place. One that has gone missing since is damage. */
-function isUnmade({ table, lastCommit }: Paths): boolean {
-  return !existsSync(table) && (!existsSync(lastCommit) || LastCommit.read(lastCommit) === 0);
+function isUnmade({ table, replaced, lastCommit }: Paths): boolean {
+  const hasTraces = [table, `${table}-wal`, replaced].some((path) => existsSync(path));
+  return !hasTraces && (!existsSync(lastCommit) || LastCommit.read(lastCommit) === 0);
 }
 
 async function withFirstContents<Result>(

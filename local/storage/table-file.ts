@@ -5,10 +5,9 @@ import sqlite from 'node-sqlite3-wasm';
 import * as z from 'zod';
 import type { Change } from '../dynamodb/operations.ts';
 import { type Row, rowOf } from '../dynamodb/rows.ts';
+import { identitySchema } from '../runtime/table.ts';
 import { syncFolder } from './files.ts';
 import { seal, unseal } from './seal.ts';
-
-export const identitySchema = z.object({ arn: z.string(), createdAt: z.int() });
 
 const headerSchema = z.object({
   /** Rises by one with each commit. */
@@ -114,6 +113,8 @@ export class TableFile {
     for (const { key, json } of items ?? []) this.#checksum = (this.#checksum + checksumOf(key, json)) >>> 0;
     if (!stored || !items || stored.checksum !== this.#checksum) throw new Error('its checksum is wrong');
     this.#useLog();
+    // One wrong bit in SQLite's own header makes the file read-only.
+    this.#database.exec('BEGIN IMMEDIATE; DELETE FROM header WHERE 0; ROLLBACK');
     return { header: stored, rows: items.map(({ json }) => rowOf(JSON.parse(json), json)) };
   }
 

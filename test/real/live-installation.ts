@@ -18,7 +18,7 @@ export async function startLiveInstallation(invoke: Invoke) {
   const runtime = new Runtime({
     definition,
     table: new Table(),
-    queues: await Queues.open(),
+    queues: new Queues(),
     invoke,
     readSecret: async (kind, name) => (kind === 'credentials' ? credentials.get(name) : undefined),
     sweepEveryMs: undefined,

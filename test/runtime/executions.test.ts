@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Engine } from '../../local/runtime/engine.ts';
+import { Engine, withoutTaskTimeouts } from '../../local/runtime/engine.ts';
 import { Executions, MAX_HISTORY_EVENTS, STATE_MACHINE_ARN } from '../../local/runtime/executions.ts';
 import { sharedDefinition } from '../support/definition.ts';
 import { sleep } from '../support/virtual-time.ts';
@@ -147,4 +147,23 @@ it('forgets the oldest closed executions beyond its bound', async () => {
   for (const name of ['a', 'b', 'c']) await start(name);
 
   expect([await start('c'), await start('b'), await start('a')]).toEqual([400, 400, 200]);
+});
+
+it('does not time out or repeat a step that waits an hour for its turn in the embedded runtime', async () => {
+  const { advance } = await startStage();
+  const definition = await sharedDefinition();
+  const attempts = { aws: 0, embedded: 0 };
+  const definitions = { aws: definition, embedded: withoutTaskTimeouts(definition) };
+
+  for (const runtime of ['aws', 'embedded'] as const) {
+    const engine = new Engine(definitions[runtime], async () => {
+      attempts[runtime]++;
+      return sleep(3_600_000).then(() => ({ next: 'running' }));
+    });
+    engine.run(runtime, { state: engine.startAt, input: { next: 'poll' } });
+  }
+  await advance(3700);
+
+  expect(attempts.aws).toBeGreaterThan(1);
+  expect(attempts.embedded).toBe(1);
 });

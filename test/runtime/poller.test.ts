@@ -1,6 +1,11 @@
 import type { SQSEvent } from 'aws-lambda';
 import { expect, it } from 'vitest';
-import { MAX_RECEIVES, visibilitySeconds } from '../../local/runtime/queues.ts';
+import {
+  DEAD_LETTER_RETENTION_MS,
+  MAX_DEAD_LETTERS,
+  MAX_RECEIVES,
+  visibilitySeconds,
+} from '../../local/runtime/queues.ts';
 import { sleep } from '../support/virtual-time.ts';
 import { startStage } from './stage.ts';
 
@@ -62,6 +67,37 @@ it('moves a poison message to the dead-letter queue without holding up its batch
   expect(seen).toEqual(['0 first', '0 poison', '0 last', ...retries]);
   expect(await deadLetters('machine')).toEqual(['poison']);
   expect(await deadLetters('pool')).toEqual([]);
+});
+
+it('keeps only the newest dead letters, and none past their retention', async () => {
+  const { send, advance, deadLetters } = await startConsumer(({ Records }) => ({
+    batchItemFailures: Records.map((it) => ({ itemIdentifier: it.messageId })),
+  }));
+  const bodies = Array.from({ length: MAX_DEAD_LETTERS + 10 }, (_, index) => `m${index}`);
+  await send(...bodies);
+  await advance(MAX_RECEIVES * VISIBILITY_SECONDS);
+
+  await advance(DEAD_LETTER_RETENTION_MS / 1000 - 1);
+  expect(await deadLetters('machine')).toEqual(bodies.slice(10));
+  await advance(1);
+  expect(await deadLetters('machine')).toEqual([]);
+});
+
+it.each([
+  ['eleven messages', Array.from({ length: 11 }, (_, index) => ({ Id: `m${index}`, MessageBody: 'a' }))],
+  ['one id twice', ['a', 'b'].map((MessageBody) => ({ Id: 'm', MessageBody }))],
+  ['a delay over 15 minutes', [{ Id: 'm', MessageBody: 'a', DelaySeconds: 901 }]],
+  ['an empty body', [{ Id: 'm', MessageBody: '' }]],
+  ['a control character', [{ Id: 'm', MessageBody: 'a\u0000' }]],
+])('refuses a batch with %s, as SQS does', async (_, Entries) => {
+  const { act, advance, seen } = await startConsumer();
+
+  const name = await act(({ sqs, env }) =>
+    sqs.sendMessageBatch({ QueueUrl: env('MACHINE_QUEUE_URL'), Entries }).catch((error) => error.name),
+  );
+  await advance(1000);
+
+  expect([name, seen]).toEqual(['InvalidParameterValue', []]);
 });
 
 it.each([

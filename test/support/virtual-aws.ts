@@ -37,7 +37,7 @@ process.env.AWS_EC2_METADATA_DISABLED = 'true';
 export async function startVirtualAws(options: VirtualAwsOptions) {
   const { handlers, seed = 1, sweepEverySeconds = 60, queueConcurrency } = options;
   const definition = await sharedDefinition();
-  const queues = await Queues.open();
+  const queues = new Queues();
   const time = new VirtualTime();
   const restoreRandomness = seedRandomness(seed);
 
@@ -86,6 +86,7 @@ export async function startVirtualAws(options: VirtualAwsOptions) {
 
     advance: time.advance.bind(time),
     until: time.until.bind(time),
+    stepWallClock: time.stepWallClock.bind(time),
     /** Invokes a function as AWS would, and lets time pass until it ends. */
     invoke: (name: FunctionName, event: unknown, how?: { polling: boolean }) =>
       time.run(lambdas.invoke(name, event, how)),

@@ -32,7 +32,7 @@ export function sleep(ms: number): Promise<void> {
 export class VirtualTime {
   readonly #clock = FakeTimers.install({
     now: START,
-    toFake: ['Date', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'],
+    toFake: ['Date', 'hrtime', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'],
     shouldClearNativeTimers: true,
   });
   /** Such as the port to a parent thread, which stays open. */
@@ -80,6 +80,11 @@ export class VirtualTime {
       const stepSeconds = everySeconds ?? Math.max(1, Math.floor(waitedSeconds / 50));
       await this.advance(Math.max(0.001, Math.min(stepSeconds, withinSeconds - waitedSeconds)));
     }
+  }
+
+  /** As NTP or an operator does. Timers and the monotonic clock do not move. */
+  stepWallClock(seconds: number): void {
+    this.#clock.setSystemTime(Date.now() + seconds * 1000);
   }
 
   /** Fails whoever is waiting. */

@@ -227,7 +227,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a new node stops taking pods in a rollout',
   },
   'undo-adopts': {
-    edits: [['lineage: earlier.lineage, inherited', 'inherited']],
+    edits: [['lineage: earlier.lineage,', '']],
     breaks: 'only what is declared is deleted',
     caughtBy: 'a rollout is undone',
   },

@@ -4,6 +4,9 @@ import { type HttpRequest, type HttpResponse, type Transport, TransportError, wi
 
 const unfinishedLists = new EndpointBudget(REPLY_LIMITS.endpointListBytes);
 
+/** Charged on top of an item's text, since a short item takes more memory once it is parsed than its text did. */
+const PARSED_ITEM_BYTES = 1024;
+
 export interface Page<Item, Cursor> {
   readonly items: readonly Item[];
   /** Left out on the last page. */
@@ -27,6 +30,7 @@ export async function readList<Item, Cursor extends string | number>(
       const page = await readPage(meter, cursor);
       for (const item of page.items) items.push(item);
       if (items.length > REPLY_LIMITS.listItems) throw giveUp(`has more than ${REPLY_LIMITS.listItems} items`);
+      meter.hold(page.items.length * PARSED_ITEM_BYTES);
 
       cursor = page.next;
       if (!cursor) return items;
@@ -57,9 +61,14 @@ export class ListMeter {
     });
 
     this.#reservation ??= unfinishedLists.reserve(request.url);
-    if (this.#reservation.grow(Buffer.byteLength(response.body))) return response;
+    this.hold(Buffer.byteLength(response.body));
+    return response;
+  }
+
+  hold(bytes: number): void {
+    if (!this.#reservation || this.#reservation.grow(bytes)) return;
     const limit = inMib(REPLY_LIMITS.endpointListBytes);
-    throw this.#giveUp(`takes more than ${limit}, alone or with the other lists from ${new URL(request.url).host}`);
+    throw this.#giveUp(`takes more than ${limit}, alone or with the other lists from the same endpoint`);
   }
 
   release(): void {

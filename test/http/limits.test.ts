@@ -76,6 +76,25 @@ describe('many reads of one endpoint', () => {
     expect(held.most).toBeLessThanOrEqual(256);
     expect(await list('https://broken.test', 25)).toHaveLength(25);
   });
+
+  it('hold a limited number of items, however short their text is', async () => {
+    const transport = () => setImmediate({ status: 200, headers: {}, body: '' });
+    const held = { now: 0, most: 0 };
+    async function endlessList() {
+      let own = 0;
+      return readList('servers', async (list, page: number = 1) => {
+        await send(transport, { method: 'GET', url: 'https://broken.test', headers: {} }, { list });
+        own += 1000;
+        held.now += 1000;
+        held.most = Math.max(held.most, held.now);
+        return { items: Array(1000).fill(page), next: page + 1 };
+      }).finally(() => (held.now -= own));
+    }
+
+    await Promise.allSettled(Array.from({ length: 20 }, endlessList));
+
+    expect(held.most).toBeLessThan(300_000);
+  });
 });
 
 describe('one list', () => {

@@ -279,7 +279,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'the cloud goes down during a repair',
   },
   'outage-condition': {
-    edits: [["kind === 'Throttled' || isKnown ? pool", 'true ? pool']],
+    edits: [['|| isKnown ? pool', '|| true ? pool']],
     breaks: 'no repair while unreachable',
     caughtBy: 'the cloud goes down during a repair',
   },

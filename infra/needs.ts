@@ -16,18 +16,18 @@ export interface Needs {
   readonly ec2?: readonly Ec2Use[];
 }
 
-const ITEMS = ['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query'];
+const TABLE = ['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query', 'DescribeTable'];
 
 export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   api: {
-    table: [...ITEMS, 'DescribeTable'],
+    table: TABLE,
     sendsTo: ['pool'],
     executions: 'names',
     reads: ['credentials', 'secrets'],
     ec2: ['read', 'console'],
   },
   reconcile: {
-    table: [...ITEMS, 'DescribeTable'],
+    table: TABLE,
     sendsTo: ['pool', 'machine'],
     reads: ['credentials'],
     ec2: ['read', 'owned'],
@@ -37,7 +37,7 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   notice: { table: ['GetItem', 'PutItem'], sendsTo: ['pool', 'machine'] },
   ...mapSteps(
     ({ readsSecrets, ec2 }): Needs => ({
-      table: ITEMS,
+      table: TABLE,
       sendsTo: ['pool'],
       reads: readsSecrets ? ['credentials', 'secrets'] : ['credentials'],
       ec2,

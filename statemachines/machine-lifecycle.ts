@@ -14,7 +14,7 @@ const END_TEXTS: Record<IdleState | Handover, readonly [name: string, comment: s
   kept: ['Kept for inspection', 'The failed VM stays until keepFailed has passed.'],
   deleted: ['Deleted', 'Nothing is left of the machine.'],
   superseded: ['Superseded', 'A later run owns the machine.'],
-  paused: ['Paused', 'The pool is paused. Resuming it starts a new run.'],
+  paused: ['Paused', 'The pool is paused or held, as the status says. A new run starts when that ends.'],
   continued: ['Continued', 'The history is long. The next sweep carries on in a new run.'],
 };
 

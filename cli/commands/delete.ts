@@ -1,10 +1,9 @@
-import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
 import { sumBy } from 'es-toolkit';
 import { InputError } from '../../shared/domain/errors.ts';
 import { machineArgument, poolArgument } from '../arguments.ts';
+import { isConfirmed } from '../confirmation.ts';
 import type { Context } from '../context.ts';
-import type { Io } from '../io.ts';
 import { conditionLines } from '../views/conditions.ts';
 import { counted } from '../views/layout.ts';
 import { phaseCounts } from '../views/pools.ts';
@@ -69,15 +68,6 @@ async function confirm(context: Context, name: string, { keepVms }: DeleteOption
     sumBy(phaseCounts(status), ({ count }) => count),
     'machine',
   );
-  const answer = await ask(context.io, `Delete pool ${name} and ${keepVms ? 'let go of ' : ''}its ${machines}? [y/N] `);
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('nothing was deleted');
-}
-
-/** The end of the input is an empty answer. */
-async function ask({ stdin, stderr }: Io, question: string): Promise<string> {
-  stderr.write(question);
-  const lines = createInterface({ input: stdin, terminal: false });
-  const { value = '' } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return value;
+  const question = `Delete pool ${name} and ${keepVms ? 'let go of ' : ''}its ${machines}?`;
+  if (!(await isConfirmed(context.io, question))) throw new Error('nothing was deleted');
 }

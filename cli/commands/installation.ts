@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
+import { InputError } from '../../shared/domain/errors.ts';
+import { isConfirmed } from '../confirmation.ts';
 import type { Context } from '../context.ts';
 import { counted } from '../views/layout.ts';
+import { restorePreviewLines } from '../views/restore.ts';
 
 export function addInstallationCommands(program: Command, context: Context): void {
   program
@@ -13,13 +16,18 @@ export function addInstallationCommands(program: Command, context: Context): voi
 
   program
     .command('confirm-restore')
-    .description('accept a restored table, so that VMs which it lacks are collected')
-    .action(async () => {
-      const client = await context.client();
-      const before = await client.call('getInstallation');
-      if (!before.restored) return context.result(before, ['The table is not a restored one; nothing changed.']);
-      context.result(await client.call('confirmRestore'), [
-        'The restored table is accepted; orphans are collected again.',
-      ]);
-    });
+    .description('show what a restored table would do, and let it')
+    .option('-y, --yes', 'do not ask')
+    .action(({ yes }: { yes?: boolean }) => confirmRestore(context, yes));
+}
+
+async function confirmRestore(context: Context, yes: boolean | undefined): Promise<void> {
+  const client = await context.client();
+  const before = await client.call('getInstallation');
+  if (!before.restored) return context.result(before, ['The table is not a restored one; nothing changed.']);
+
+  context.commentary.lines(restorePreviewLines(before.afterConfirmation ?? []));
+  if (!yes && !context.io.stdin.isTTY) throw new InputError('there is no terminal to ask on; give --yes to go ahead');
+  if (!yes && !(await isConfirmed(context.io, 'Go ahead?'))) throw new Error('nothing was changed');
+  context.result(await client.call('confirmRestore'), ['The restored table is accepted, and its pools act again.']);
 }

@@ -27,7 +27,7 @@ export function poolDescription(
   events: readonly EventView[],
 ): Line[] {
   const { name, spec, status } = pool;
-  const { creation, health, drain, deregistration } = spec.timeouts;
+  const { creation, health, drain = 'none (2h for repairs)', deregistration } = spec.timeouts;
   return [
     [
       styled('bold', name),

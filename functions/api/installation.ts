@@ -1,4 +1,7 @@
-import type { CredentialsUse, InstallationView } from '../../shared/domain/api/views.ts';
+import pMap from 'p-map';
+import type { CredentialsUse, InstallationView, RestorePreview } from '../../shared/domain/api/views.ts';
+import { previewRestore } from '../../shared/domain/planner/restore-preview.ts';
+import type { Pool } from '../../shared/domain/pool.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Operation } from './request.ts';
 
@@ -28,6 +31,17 @@ export const listCredentialsInUse: Operation<'listCredentialsInUse'> = async ({ 
   return { body: { items: [...uses.values()] } };
 };
 
-async function installationView({ store: { installation } }: InvocationContext): Promise<InstallationView> {
-  return { id: await installation.id(), restored: await installation.isRestored() };
+async function installationView({ store }: InvocationContext): Promise<InstallationView> {
+  const [id, { isRestored }] = [await store.installation.id(), await store.installation.state()];
+  if (!isRestored) return { id, restored: false };
+
+  const preview = async (pool: Pool): Promise<RestorePreview> => {
+    const [{ machines }, { sightings }] = await Promise.all([
+      store.machines.all(pool.id),
+      store.sightings.get(pool.id),
+    ]);
+    return previewRestore(pool, machines, sightings, Date.now());
+  };
+  const pools = (await store.pools.allWithTombstones()).items.filter(({ deletedAt }) => !deletedAt);
+  return { id, restored: true, afterConfirmation: await pMap(pools, preview, { concurrency: 10 }) };
 }

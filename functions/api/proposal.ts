@@ -85,7 +85,7 @@ export async function commit(
   if (current && !revision && changes.length === 0) return current;
   if (!current) await store.blueprints.addOwner(id);
   const blueprint = revision ? await store.blueprints.add(id, revision.resolution.draft) : '';
-  const table = await store.installation.table();
+  const table = (await store.installation.state()).table;
   const applyTo = (base: Pool | undefined): Pool => {
     const pool = outcomeOf(proposal, base, { blueprint, table });
     return recordEvent(pool, eventFor(proposal, pool), actor, Date.now());
@@ -142,11 +142,12 @@ function outcomeOf(
 ): Pool {
   const { template, ...settings } = spec;
   const now = Date.now();
-  const { number, lineage, cause, createdAt } = revision?.succession ?? firstRevision();
+  const { number, lineage, predecessors, cause, createdAt } = revision?.succession ?? firstRevision();
   const fallbackSizes = template.fallbacks?.map(sizeName) ?? [];
   const next: Revision = {
     number,
     lineage,
+    predecessors,
     cause,
     createdAt,
     fallbackSizes,

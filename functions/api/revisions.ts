@@ -3,7 +3,7 @@ import { changedFields } from '../../shared/domain/changes.ts';
 import { InputError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { removalOf } from '../../shared/domain/machine/state.ts';
-import { keptRevisions, type Pool, type Revision } from '../../shared/domain/pool.ts';
+import { covers, keptRevisions, type Pool, type Revision } from '../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../shared/domain/pool-spec.ts';
 import { type Design, stillSatisfies } from '../../shared/domain/template.ts';
 import { parseTemplate } from '../../shared/providers/pool-input.ts';
@@ -11,7 +11,7 @@ import { loadProvider } from '../../shared/providers/registry.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 
 /** A revision to be, and the pins that it inherits. */
-export interface Succession extends Pick<Revision, 'number' | 'lineage' | 'cause' | 'createdAt'> {
+export interface Succession extends Pick<Revision, 'number' | 'lineage' | 'predecessors' | 'cause' | 'createdAt'> {
   readonly inherited?: Blueprint;
 }
 
@@ -33,6 +33,7 @@ export async function returnTo(
   return {
     ...nextRevision(pool, cause),
     lineage: earlier.lineage,
+    predecessors: earlier.predecessors,
     inherited: await blueprintOf(context, pool, earlier),
   };
 }
@@ -51,7 +52,7 @@ export async function successionFor(
   if (stillSatisfies(before, spec)) return { ...pool.revision, inherited };
 
   for (const earlier of keptRevisions(pool).slice(1)) {
-    const hasMachines = machines.some((machine) => machine.lineage === earlier.lineage && !removalOf(machine));
+    const hasMachines = machines.some((machine) => covers(earlier, machine) && !removalOf(machine));
     if (hasMachines && stillSatisfies(await designOf(await blueprintOf(context, pool, earlier)), spec)) {
       return returnTo(context, pool, earlier, `applied; the template of revision ${earlier.number}`);
     }

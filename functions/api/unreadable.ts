@@ -53,7 +53,7 @@ export async function rebuildUnreadablePool(
     id,
     settings,
     revision: { ...revision, createdAt: Date.now() },
-    table: await store.installation.table(),
+    table: (await store.installation.state()).table,
     createdAt: 0,
   });
   await store.pools.replaceUnreadable({

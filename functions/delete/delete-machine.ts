@@ -13,12 +13,15 @@ import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { deleteWaitSeconds, waitWhileListed } from '../../shared/steps/vm-watch.ts';
 import { keepConsole } from './keep-console.ts';
+import { confirmRelease, undoDrain, wasSavedFromRemoval } from './release.ts';
 
 /** How long a forced removal tries a failing cluster, so that a passing error leaves no Node behind. */
 const FORCED_PATIENCE_MS = 2 * MINUTE;
 
 /** Takes away all that was made for the machine: the VM first, so that its kubelet cannot register again. */
 export async function deleteMachine(context: StepContext): Promise<StepResult> {
+  const queued = await confirmRelease(context);
+  if (queued) return queued;
   const { machine } = context;
   const isReleased = removalOf(machine)?.release;
   const intent = openIntentOf(machine);
@@ -68,6 +71,7 @@ async function leaveCluster(context: StepContext): Promise<StepResult | undefine
   try {
     return await context.inCluster(async (cluster) => {
       await deleteToken(context, cluster);
+      if (wasSavedFromRemoval(context.machine)) await undoDrain(context, cluster);
       const node = vm.state === 'gone' ? await findNode(context, cluster, vm.goneAt) : 'none';
       if (node === 'unknown') return waitSeconds(2, 'Checking whether the machine has a Node to delete');
       if (node !== 'none') await cluster.deleteNode(node);

@@ -1,47 +1,78 @@
+import { withoutLastLook } from '../../shared/domain/drain.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
-import { type NewEvent, poolwright, recordEvent } from '../../shared/domain/events.ts';
-import { sightingKey } from '../../shared/domain/planner/orphans.ts';
-import type { Pool } from '../../shared/domain/pool.ts';
+import { drainLossEvent, type NewEvent, poolwright, recordEvent } from '../../shared/domain/events.ts';
+import { type Sighting, sightingKey } from '../../shared/domain/planner/orphans.ts';
 import { refOf } from '../../shared/domain/vm.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Sightings } from '../../shared/store/sightings.ts';
-import type { Item } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
+import { drainOrphan, type Orphan, stopDraining } from './orphan-nodes.ts';
+import type { Snapshot } from './snapshot.ts';
 
-/** Asks the cloud to delete each orphan, and stores the answers. Every sweep that still sees one asks again. */
+interface Outcome {
+  readonly sighting: Sighting;
+  readonly events: readonly NewEvent[];
+}
+
+/** Drains and deletes the orphans that are due, and stores how far each got. Every sweep that still sees one goes on. */
 export async function collectOrphans(
   context: InvocationContext,
-  pool: Pool,
-  due: readonly Item[],
+  snapshot: Snapshot,
+  { orphans, due }: { orphans: readonly Orphan[]; due: readonly Orphan[] },
   record: Sightings,
 ): Promise<Sightings> {
   let next = record;
-  for (const orphan of due) {
-    const result = await orRemoteError(startDeleting(context, orphan));
-    const event: NewEvent =
-      result instanceof RemoteError
-        ? { type: 'OrphanStuck', data: { ...refOf(orphan), fault: context.remotes.faultOf(result) } }
-        : { type: 'OrphanCollected', data: refOf(orphan) };
-    const noted = withOutcome(next, orphan, event);
-    if (noted !== next && event.type === 'OrphanCollected') context.platform.telemetry.metric('OrphansCollected', 1);
-    next = noted;
+  for (const orphan of orphans) {
+    const known = next.sightings.find((it) => sightingKey(it) === sightingKey(orphan));
+    const isBackInService = known?.drain && orphan.sparedFor === 'BacksReadyNode';
+    if (!known || !(due.includes(orphan) || isBackInService)) continue;
+
+    const { sighting, events } = await (isBackInService ? spare : collect)(context, snapshot, orphan, known);
+    next = { ...next, sightings: next.sightings.map((it) => (it === known ? sighting : it)) };
+    for (const event of events) next = recordEvent(next, event, poolwright('sweep'), Date.now());
   }
-  return next === record ? record : ((await context.store.sightings.set(pool.id, record, next)) ?? next);
+  return next === record ? record : ((await context.store.sightings.set(snapshot.pool.id, record, next)) ?? next);
+}
+
+async function spare(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  orphan: Orphan,
+  known: Sighting,
+): Promise<Outcome> {
+  const isUndone = await stopDraining(context, snapshot, orphan);
+  return { sighting: isUndone ? { ...known, drain: undefined, node: undefined } : known, events: [] };
+}
+
+async function collect(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  orphan: Orphan,
+  known: Sighting,
+): Promise<Outcome> {
+  const look = known.outcome ? undefined : await drainOrphan(context, snapshot, orphan, known.drain);
+  if (look instanceof RemoteError)
+    return { sighting: { ...known, drain: known.drain && withoutLastLook(known.drain) }, events: [] };
+  if (look?.state === 'waiting') return { sighting: { ...known, drain: look.drain }, events: [] };
+
+  const loss = look?.loss && { ...look.loss, cause: context.remotes.redactor.redact(look.loss.cause) };
+  const events = loss ? [drainLossEvent(orphan.machine, loss)] : [];
+  const result = await orRemoteError(startDeleting(context, orphan));
+  const outcome = result instanceof RemoteError ? 'stuck' : 'deleting';
+  if (outcome !== known.outcome && result instanceof RemoteError) {
+    events.push({ type: 'OrphanStuck', data: { ...refOf(orphan), fault: context.remotes.faultOf(result) } });
+  } else if (outcome !== known.outcome) {
+    events.push({ type: 'OrphanCollected', data: refOf(orphan) });
+    context.platform.telemetry.metric('OrphansCollected', 1);
+  }
+  return { sighting: { ...known, drain: undefined, outcome }, events };
 }
 
 /** A sweep cannot wait for its turn in the call budget. Its few deletes go at once, and are charged all the same. */
-async function startDeleting({ store }: InvocationContext, orphan: Item): Promise<void> {
+async function startDeleting({ store }: InvocationContext, orphan: Orphan): Promise<void> {
   const { cloud, scope } = orphan.source;
   await cloud.spend(['collect'], 30 * SECOND);
   await cloud.driver.collect(scope, orphan);
   if (orphan.vm) await store.machines.forgetVm(orphan.vm);
-}
-
-function withOutcome(record: Sightings, orphan: Item, event: NewEvent): Sightings {
-  const outcome = event.type === 'OrphanStuck' ? 'stuck' : 'deleting';
-  const sighting = record.sightings.find((it) => sightingKey(it) === sightingKey(orphan));
-  if (sighting?.outcome === outcome) return record;
-  const sightings = record.sightings.map((it) => (it === sighting ? ({ ...it, outcome } as const) : it));
-  return recordEvent({ ...record, sightings }, event, poolwright('sweep'), Date.now());
 }

@@ -13,11 +13,10 @@ import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { deliverEvents, flushMachineEvents, flushPoolEvents } from '../../shared/services/event-delivery.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { carryOut } from './carry-out.ts';
+import { followTableState } from './restore.ts';
 import { readMachines, type Snapshot } from './snapshot.ts';
 
 const MAX_ATTEMPTS = 3;
-/** After a restore, ordinals skip this far plus one per second of the pool's age, so that no name is used twice. */
-const RESTORE_GAP = 100_000;
 
 /**
  * Finishes what the pool has already decided, makes a plan, and commits it with one conditional write. A plan for a pool
@@ -37,8 +36,7 @@ export async function converge(context: InvocationContext, read: Stored<Pool>): 
 
 async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise<Snapshot | undefined> {
   const { store, queues } = context;
-  const table = await store.installation.table();
-  const pool = read.table === table ? read : await store.pools.replace(read, afterRestore(read, table, Date.now()));
+  const pool = await followTableState(store, read);
   if (!pool) return undefined;
 
   const found = { pool, ...(await readMachines(store, pool)) };
@@ -66,12 +64,6 @@ async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise
 async function flushEvents(context: InvocationContext, snapshot: Snapshot): Promise<Snapshot | undefined> {
   const pool = await flushPoolEvents(context, snapshot.pool);
   return pool && { ...snapshot, pool, machines: await flushMachineEvents(context, pool.id, snapshot.machines) };
-}
-
-/** A restored table has forgotten the newest names, which must not be used again. */
-function afterRestore(pool: Pool, table: string, now: number): Pool {
-  const nextOrdinal = pool.nextOrdinal + RESTORE_GAP + Math.ceil((now - pool.createdAt) / SECOND);
-  return { ...pool, table, nextOrdinal, restoredAtOrdinal: pool.nextOrdinal };
 }
 
 function withCountsAndPace(pool: Pool, machines: readonly Machine[]): Pool {

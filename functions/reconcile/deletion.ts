@@ -1,64 +1,71 @@
+import { MINUTE } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import { poolwright, recordEvent } from '../../shared/domain/events.ts';
-import { isLive } from '../../shared/domain/machine/state.ts';
+import { deletedAtOf, isLive } from '../../shared/domain/machine/state.ts';
 import { holdOn } from '../../shared/domain/planner/holds.ts';
-import { type Pool, withObservedFault } from '../../shared/domain/pool.ts';
+import { withObserved, withObservedFault } from '../../shared/domain/pool.ts';
+import { refOf } from '../../shared/domain/vm.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
-import { flushMachineEvents, flushPoolEvents } from '../../shared/services/event-delivery.ts';
-import type { Stored } from '../../shared/store/records.ts';
+import { flushPoolEvents } from '../../shared/services/event-delivery.ts';
 import { blueprintsInUse, openSource, takeInventory } from './inventory.ts';
-import { sweepOrphans } from './orphans.ts';
+import { orphansIn } from './orphans.ts';
 import type { Snapshot } from './snapshot.ts';
-import { tidy, WATCH_MS } from './tidy.ts';
 
-/** Once a deleted pool's machines are gone, removes what they shared and leaves a tombstone. */
+const MAX_NAMED = 10;
+/** A list can show a VM for a moment after its deletion. What stays for longer than this is left to the sweeps. */
+const LIST_LAG_MS = 2 * MINUTE;
+
+/** Once the cloud has nothing left of a deleted pool, replaces it by a tombstone. */
 export async function finishDeletion(context: InvocationContext, snapshot: Snapshot): Promise<void> {
   const { pool, machines, unreadable } = snapshot;
   if (holdOn(pool) || pool.addition || machines.some(isLive) || unreadable.length > 0) return;
 
-  const retrySeconds = await deleteShared(context, snapshot);
+  const retrySeconds = await clearCloud(context, snapshot);
   const now = Date.now();
-  const tombstone = recordEvent({ ...pool, deletedAt: now }, { type: 'Deleted', data: {} }, poolwright('planner'), now);
+  const emptied = withObserved({ ...pool, deletedAt: now }, 'ResourcesLeft', undefined);
+  const tombstone = recordEvent(emptied, { type: 'Deleted', data: {} }, poolwright('planner'), now);
   const isBuried = retrySeconds === undefined && (await context.store.pools.bury(pool, tombstone));
   const stored = isBuried && (await context.store.pools.get(pool.id));
   if (stored) await flushPoolEvents(context, stored);
-  else await context.queues.wake(pool.id, retrySeconds ?? 1);
+  else if (retrySeconds !== Infinity) await context.queues.wake(pool.id, retrySeconds ?? 1);
 }
 
-/** Undefined once nothing is left; otherwise, the seconds until the next try. */
-async function deleteShared(context: InvocationContext, snapshot: Snapshot): Promise<number | undefined> {
+/** Undefined once nothing is left; otherwise, the seconds until it is worth looking again. */
+async function clearCloud(context: InvocationContext, snapshot: Snapshot): Promise<number | undefined> {
   const { pool } = snapshot;
-  if (pool.deletion?.keepVms || pool.nextOrdinal === 1) return undefined;
+  if (pool.deletion?.keepVms) return undefined;
   try {
-    const [blueprint] = await blueprintsInUse(context, snapshot);
-    if (!blueprint || !(await context.remotes.cloud(blueprint)).driver.deletePool) return undefined;
-    const { cloud, scope } = await openSource(context, pool.id, blueprint);
-    return (await cloud.driver.deletePool?.(scope)) ? undefined : 2;
+    return (await awaitLeftovers(context, snapshot)) ?? (await deleteShared(context, snapshot));
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
-    if (pool.deletion?.force && error.kind !== 'Throttled') return undefined;
+    if (error.kind === 'Throttled') return 2;
+    // A pool that never had a machine leaves nothing, so broken credentials must not keep it.
+    if (pool.deletion?.force || pool.nextOrdinal === 1) return undefined;
     const fault = context.remotes.faultOf(error);
     await context.store.pools.modify(pool, (current) => withObservedFault(current, 'CloudUnreachable', fault));
-    return fault.kind === 'Throttled' ? 2 : 30;
+    return 30;
   }
 }
 
-/** Collects what turns up after a pool has gone, and forgets the pool when the watch is over. */
-export async function watchTombstone(context: InvocationContext, pool: Stored<Pool>): Promise<void> {
-  const { store } = context;
-  await flushPoolEvents(context, pool);
-  const { machines, unreadable } = await store.machines.all(pool.id);
-  const snapshot = { pool, machines: await flushMachineEvents(context, pool.id, machines), unreadable };
-  if (!pool.deletion?.keepVms) await sweepOrphans(context, snapshot, await takeInventory(context, snapshot));
-  await tidy(context, snapshot);
+/** The pool stays, and names them, for as long as the cloud lists resources of it. Sweeps collect those as orphans. */
+async function awaitLeftovers(context: InvocationContext, snapshot: Snapshot): Promise<number | undefined> {
+  const inventory = await takeInventory(context, snapshot);
+  const left = await orphansIn(context, snapshot, inventory);
+  if (left.length === 0 && inventory.gap) throw inventory.gap;
+  if (left.length === 0) return undefined;
 
-  const ageMs = Date.now() - (pool.deletedAt ?? Infinity);
-  if (ageMs < WATCH_MS || machines.length + unreadable.length > 0) return;
-  const orphans = await store.sightings.get(pool.id);
-  if (orphans.sightings.length > 0 && ageMs < 2 * WATCH_MS) return;
+  const data = { some: left.slice(0, MAX_NAMED).map(refOf), count: left.length };
+  await context.store.pools.modify(snapshot.pool, (it) =>
+    withObserved(it, 'ResourcesLeft', { type: 'ResourcesLeft', data }),
+  );
+  const mayBeLag = snapshot.machines.some((machine) => Date.now() - (deletedAtOf(machine) ?? 0) < LIST_LAG_MS);
+  return mayBeLag ? 5 : Infinity;
+}
 
-  await store.sightings.set(pool.id, orphans, { sightings: [], outbox: { ...orphans.outbox, pending: [] } });
-  // The tombstone goes first: with it gone, nothing can look for a blueprint that has.
-  await store.pools.forget(pool);
-  await store.blueprints.removeAll(pool.id);
+/** Deletes what the pool's machines shared, such as an affinity group. */
+async function deleteShared(context: InvocationContext, snapshot: Snapshot): Promise<number | undefined> {
+  const [blueprint] = snapshot.pool.nextOrdinal > 1 ? await blueprintsInUse(context, snapshot) : [];
+  if (!blueprint || !(await context.remotes.cloud(blueprint)).driver.deletePool) return undefined;
+  const { cloud, scope } = await openSource(context, snapshot.pool.id, blueprint);
+  return (await cloud.driver.deletePool?.(scope)) ? undefined : 2;
 }

@@ -3,6 +3,7 @@ import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { clusterOfAny, registeredNodeOf } from '../../shared/domain/machine/state.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
+import { isFrozen } from '../../shared/domain/planner/holds.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
 import { claimNode } from '../../shared/remote/claim-node.ts';
@@ -42,13 +43,16 @@ export async function examineNodes(
 
     // A kubelet whose Node was deleted registers anew, with the startup taint.
     const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
-    const updated = await orRemoteError(claimNode(cluster, node, { pool, machine, blueprint }));
+    const updated = isFrozen(pool) ? node : await orRemoteError(claimNode(cluster, node, { pool, machine, blueprint }));
     if (updated instanceof RemoteError) updateError ??= updated;
 
     const latest = updated instanceof RemoteError ? node : (updated ?? node);
     return [
       machine.name,
-      { obstacle: obstacleOn(latest, tolerationsOf(pool.settings.node, blueprint.template.bootstrap)) },
+      {
+        isReady: latest.ready,
+        obstacle: obstacleOn(latest, tolerationsOf(pool.settings.node, blueprint.template.bootstrap)),
+      },
     ];
   };
   const nodes = new Map(await pMap(running, examine, { concurrency: CALL_CONCURRENCY }));

@@ -1,4 +1,4 @@
-import { shuffle } from 'es-toolkit';
+import { partition, shuffle } from 'es-toolkit';
 import pMap from 'p-map';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
@@ -10,6 +10,7 @@ import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Inventory } from './inventory.ts';
 
 const MAX_READS = 50;
+const MIN_CONFIRMED = 5;
 const READ_CONCURRENCY = 2;
 
 export interface VmFindings {
@@ -29,10 +30,10 @@ export async function examineVms(
   const { states, suspects, unconfirmed } = sortByList(context, running, inventory);
   // Shuffled, so that the same machines are not always the ones for which no call budget is left.
   const read = await readVms(context, pool, [...shuffle(suspects), ...shuffle(unconfirmed)]);
-  return {
-    states: new Map([...states, ...read.states]),
-    unread: read.unread.filter(({ name }) => !states.has(name)),
-  };
+  // On a small budget the lists leave no call for these, so a few are read later, as the suspects are.
+  const owed = MIN_CONFIRMED - unconfirmed.filter(({ name }) => read.states.has(name)).length;
+  const [taken, unknown] = partition(read.unread, ({ name }) => states.has(name));
+  return { states: new Map([...states, ...read.states]), unread: [...unknown, ...taken.slice(0, Math.max(0, owed))] };
 }
 
 /** Reads the VMs by id, in order, until the call budget or the cloud says stop. */

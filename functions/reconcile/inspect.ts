@@ -3,6 +3,7 @@ import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { isInService } from '../../shared/domain/machine/state.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
+import { isFrozen } from '../../shared/domain/planner/holds.ts';
 import {
   type FaultConditionType,
   observedFault,
@@ -35,7 +36,8 @@ export async function inspect(context: InvocationContext, snapshot: Snapshot): P
   const nodes = await orRemoteError(examineNodes(context, pool, running));
 
   const hasHealthChanged = await storeHealth(context, snapshot, examinationsOf(running, vms, nodes));
-  const certificates = nodes instanceof RemoteError ? undefined : await approveCertificates(context, snapshot, nodes);
+  const certificates =
+    nodes instanceof RemoteError || isFrozen(pool) ? undefined : await approveCertificates(context, snapshot, nodes);
   const orphans = await sweepOrphans(context, snapshot, inventory);
 
   const noted = await context.store.pools.modify(pool, (current) => {
@@ -88,7 +90,13 @@ function examinationsOf(
   cluster: NodeFindings | RemoteError,
 ): Map<string, Examination> {
   if (vms instanceof RemoteError || cluster instanceof RemoteError) return new Map();
-  return new Map(running.map(({ name }) => [name, { vm: vms.states.get(name), node: cluster.nodes.get(name) }]));
+  const unlisted = new Set(vms.unread.map(({ name }) => name));
+  return new Map(
+    running.map(({ name }) => [
+      name,
+      { vm: vms.states.get(name), isUnlisted: unlisted.has(name), node: cluster.nodes.get(name) },
+    ]),
+  );
 }
 
 function withUnread(pool: Pool, vms: VmFindings | RemoteError): Pool {

@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
 import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
@@ -28,6 +29,8 @@ export interface Inventory {
   readonly listedKinds: ReadonlySet<string>;
   /** Undefined if the pool's newest VMs could be listed. */
   readonly error: RemoteError | undefined;
+  /** Why some list is missing, if one is. */
+  readonly gap: RemoteError | undefined;
 }
 
 /** One source's lists by kind, up to the first that failed. */
@@ -37,10 +40,13 @@ interface Listing {
 }
 
 export async function takeInventory(context: InvocationContext, snapshot: Snapshot): Promise<Inventory> {
-  const listings: Listing[] = [];
-  for (const blueprint of await blueprintsInUse(context, snapshot)) {
-    listings.push(await listEachKind(context, snapshot.pool.id, blueprint));
-  }
+  const open = (blueprint: Blueprint): Promise<Source | RemoteError> =>
+    orRemoteError(openSource(context, snapshot.pool.id, blueprint));
+  const sources = await pMap(await blueprintsInUse(context, snapshot), open, { concurrency: 1 });
+  const refusal = await orRemoteError(
+    bookLists(sources.flatMap((source) => (source instanceof RemoteError ? [] : source))),
+  );
+  const listings = await pMap(sources, (source) => listEachKind(refusal ?? source), { concurrency: 1 });
 
   const [newest] = listings;
   const items = listings.flatMap(({ lists }) => [...lists.values()].flat());
@@ -49,6 +55,7 @@ export async function takeInventory(context: InvocationContext, snapshot: Snapsh
     items: [...new Map(items.map((item) => [sightingKey(item), item])).values()],
     listedKinds: new Set(kinds.filter((kind) => listings.every(({ lists }) => lists.has(kind)))),
     error: newest?.lists.has('vm') ? undefined : newest?.error,
+    gap: listings.find(({ error }) => error)?.error,
   };
 }
 
@@ -75,9 +82,8 @@ export async function openSource(
   return { cloud, scope: await cloud.poolScope(poolId, blueprint) };
 }
 
-async function listEachKind(context: InvocationContext, poolId: string, blueprint: Blueprint): Promise<Listing> {
+async function listEachKind(source: Source | RemoteError): Promise<Listing> {
   const lists = new Map<string, Item[]>();
-  const source = await orRemoteError(openSource(context, poolId, blueprint).then(bookLists));
   if (source instanceof RemoteError) return { lists, error: source };
 
   for (const kind of source.cloud.provider.traits.resourceKinds) {
@@ -88,10 +94,10 @@ async function listEachKind(context: InvocationContext, poolId: string, blueprin
   return { lists };
 }
 
-/** All at once, or on a small budget the first list would always leave nothing for the last. */
-async function bookLists(source: Source): Promise<Source> {
-  const lists = source.cloud.provider.traits.resourceKinds.map(() => 'list' as const);
-  if (await source.cloud.spend(lists, SECOND)) return source;
+/** All at once, because on a small budget the first lists would otherwise always leave nothing for the last. */
+async function bookLists(sources: readonly Source[]): Promise<undefined> {
+  const lists = sources.flatMap(({ cloud }) => cloud.provider.traits.resourceKinds.map(() => 'list' as const));
+  if (!sources[0] || (await sources[0].cloud.spend(lists, SECOND))) return undefined;
   throw new RemoteError('Throttled', 'the call budget is full');
 }
 

@@ -1,19 +1,23 @@
+import { type Drain, newDrain } from '../../shared/domain/drain.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import { clusterOfAny, isLive, isRetired, removalOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { type ClusterNode, STARTUP_TAINT } from '../../shared/domain/node.ts';
 import type { Sighting } from '../../shared/domain/planner/orphans.ts';
+import { REPAIR_DRAIN_TIMEOUT } from '../../shared/domain/planner/policy.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
+import { type DrainLook, lookAtDrain } from '../../shared/remote/drain.ts';
 import { hostKey, nodeKey } from '../../shared/remote/node-matching.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Item } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import type { Snapshot } from './snapshot.ts';
 
+const SWEEP_SECONDS = 60;
+
 export interface Orphan extends Item {
   /** Why it stays, however long it has been seen. */
-  readonly sparedFor?: 'BacksReadyNode' | 'ClusterUnreachable' | undefined;
-  /** Matched by provider id only, since a twin shares its name with a live machine's node. */
-  readonly node?: Sighting['node'];
+  readonly sparedFor?: 'BacksReadyNode' | 'ClusterUnreachable' | 'ReportOnly' | undefined;
+  readonly node?: ClusterNode | undefined;
 }
 
 /** Adds to each orphaned VM what the cluster knows of it. */
@@ -35,13 +39,44 @@ export async function withNodes(
   const keyOf = (node: ClusterNode): string => nodeKey(node, (id) => cloud.vmKey(id));
   const byKey = new Map(nodes.map((node) => [keyOf(node), node]));
   const inService = new Set(nodes.filter(({ ready }) => ready).map(keyOf));
+  const liveNames = new Set(snapshot.machines.filter(isLive).map(({ vmName }) => vmName));
   return orphans.map((orphan) => {
     if (orphan.kind !== 'vm') return orphan;
     const { vm = '', machine } = orphan;
-    if (inService.has(vm) || inService.has(hostKey(machine))) return { ...orphan, sparedFor: 'BacksReadyNode' };
-    const node = byKey.get(vm);
-    return { ...orphan, node: node && { name: node.name, uid: node.uid } };
+    // A twin has the name of a live machine, so a Node of that name is not the twin's to drain.
+    const node = byKey.get(vm) ?? (liveNames.has(machine) ? undefined : byKey.get(hostKey(machine)));
+    const isServing = inService.has(vm) || inService.has(hostKey(machine));
+    return { ...orphan, node, sparedFor: isServing && !isForced(snapshot, orphan) ? 'BacksReadyNode' : undefined };
   });
+}
+
+/** A person has asked with `--force` for its pool or its machine to go. */
+function isForced({ pool, machines }: Snapshot, orphan: Item): boolean {
+  const machine = machines.find(({ vmName }) => vmName === orphan.machine);
+  return Boolean(pool.deletion?.force || (machine && removalOf(machine)?.force));
+}
+
+/** Takes the next look at the drain of an orphan's node. The VM may be deleted once that is `done`. */
+export async function drainOrphan(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  orphan: Orphan,
+  drain: Drain = newDrain(Date.now()),
+): Promise<DrainLook | RemoteError> {
+  const { pool } = snapshot;
+  const look = async (): Promise<DrainLook> => {
+    const cluster = orphan.node && !isForced(snapshot, orphan) && (await clusterOf(context, snapshot));
+    if (!cluster || !orphan.node) return { state: 'done', loss: undefined };
+    const timeout = pool.settings.timeouts.drain ?? REPAIR_DRAIN_TIMEOUT;
+    return lookAtDrain(cluster, orphan.node, drain, { pool, timeout, looksEverySeconds: SWEEP_SECONDS });
+  };
+  return orRemoteError(look());
+}
+
+/** The node of an orphan is Ready again in the middle of its drain. False if it is still cordoned. */
+export async function stopDraining(context: InvocationContext, snapshot: Snapshot, { node }: Orphan): Promise<boolean> {
+  const undone = node && (await orRemoteError(clusterOf(context, snapshot).then((cluster) => cluster?.uncordon(node))));
+  return node !== undefined && !(undone instanceof RemoteError);
 }
 
 /** Deletes the Nodes of collected VMs that have gone, and gives the sightings for which that must be tried again. */
@@ -52,7 +87,8 @@ export async function deleteNodesOf(
 ): Promise<Sighting[]> {
   const pending: Sighting[] = [];
   for (const sighting of gone) {
-    const { node } = sighting;
+    // Only a VM whose delete was asked for loses its Node. One that has merely dropped out of a list keeps it.
+    const node = sighting.drain ? undefined : sighting.node;
     const result = node && (await orRemoteError(clusterOf(context, snapshot).then((it) => it?.deleteNode(node))));
     if (result instanceof RemoteError) pending.push(sighting);
   }

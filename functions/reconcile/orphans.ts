@@ -4,7 +4,7 @@ import { changedFields } from '../../shared/domain/changes.ts';
 import { durationMs } from '../../shared/domain/duration.ts';
 import { poolwright, recordEvent, withoutDelivered } from '../../shared/domain/events.ts';
 import { vmOf } from '../../shared/domain/machine/state.ts';
-import { holdOn } from '../../shared/domain/planner/holds.ts';
+import { holdOn, isFrozen } from '../../shared/domain/planner/holds.ts';
 import {
   dueForCollection,
   findOrphans,
@@ -12,6 +12,7 @@ import {
   type Sighting,
   sightingKey,
   updateSightings,
+  withSparing,
 } from '../../shared/domain/planner/orphans.ts';
 import { type Pool, withObserved } from '../../shared/domain/pool.ts';
 import { type ResourceRef, refOf } from '../../shared/domain/vm.ts';
@@ -27,10 +28,7 @@ import type { Snapshot } from './snapshot.ts';
 
 const READ_CONCURRENCY = 10;
 
-export interface OrphanReport {
-  readonly found?: { reason: string; first: ResourceRef; count: number } | undefined;
-  readonly isRestored?: boolean;
-}
+export type OrphanReport = { reason: string; first: ResourceRef; count: number } | undefined;
 
 /** Notes the resources that nothing owns, and collects those that have been seen for long enough. */
 export async function sweepOrphans(
@@ -39,25 +37,29 @@ export async function sweepOrphans(
   inventory: Inventory,
 ): Promise<OrphanReport> {
   const { pool } = snapshot;
-  if (pool.deletion?.keepVms) return {};
+  if (pool.deletion?.keepVms) return undefined;
 
-  const isRestored = await context.store.installation.isRestored();
-  const mayCollect = pool.settings.orphans === 'collect' && !holdOn(pool) && !isRestored;
-  const unowned = findOrphans(inventory.items, await ownersOf(context, snapshot, inventory.items));
-  const orphans: Orphan[] = mayCollect ? await withNodes(context, snapshot, unowned) : unowned;
-  const collectable = mayCollect ? orphans.filter(({ sparedFor }) => !sparedFor) : [];
+  const mayCollect = pool.settings.orphans === 'collect' && !holdOn(pool);
+  const unowned = await orphansIn(context, snapshot, inventory);
+  const orphans: Orphan[] = mayCollect
+    ? await withNodes(context, snapshot, unowned)
+    : unowned.map((orphan) => ({ ...orphan, sparedFor: 'ReportOnly' }));
 
-  const { sightings, record, due } = await recordSightings(context, snapshot, { ...inventory, orphans, collectable });
-  if (record) await flushEvents(context, pool, await collectOrphans(context, pool, due, record));
+  const { sightings, record, due } = await recordSightings(context, snapshot, orphans, inventory.listedKinds);
+  if (record) await flushEvents(context, pool, await collectOrphans(context, snapshot, { orphans, due }, record));
 
   const [first] = sightings;
-  const reason = mayCollect ? (orphans.find((orphan) => orphan.sparedFor)?.sparedFor ?? 'AwaitingGrace') : 'ReportOnly';
-  return { isRestored, found: first && { reason, first: refOf(first), count: sightings.length } };
+  const sparedFor = mayCollect ? orphans.find((orphan) => orphan.sparedFor)?.sparedFor : 'ReportOnly';
+  const reason = sparedFor ?? (sightings.some(({ drain }) => drain) ? 'Draining' : 'AwaitingGrace');
+  return first && { reason, first: refOf(first), count: sightings.length };
 }
 
-export function withOrphanReport(pool: Pool, { found, isRestored }: OrphanReport): Pool {
-  const withOrphans = withObserved(pool, 'OrphansFound', found && { type: 'OrphansFound', data: found });
-  return withObserved(withOrphans, 'TableRestored', isRestored ? { type: 'TableRestored', data: {} } : undefined);
+export async function orphansIn(context: InvocationContext, snapshot: Snapshot, { items }: Inventory): Promise<Item[]> {
+  return findOrphans(items, await ownersOf(context, snapshot, items));
+}
+
+export function withOrphanReport(pool: Pool, report: OrphanReport): Pool {
+  return withObserved(pool, 'OrphansFound', report && { type: 'OrphansFound', data: report });
 }
 
 /** By VM name. A name that the snapshot lacks is read by itself, since its record may be newer than that, or archived. */
@@ -76,26 +78,28 @@ async function ownersOf(
   return new Map((await pMap(items, find, { concurrency: READ_CONCURRENCY })).flat());
 }
 
-interface Findings extends Pick<Inventory, 'listedKinds'> {
-  readonly orphans: readonly Orphan[];
-  readonly collectable: readonly Orphan[];
-}
-
 /** Stores what this sweep saw, and gives the orphans that are due. Of sweeps that overlap, only one gets a `record`. */
 async function recordSightings(
   context: InvocationContext,
   snapshot: Snapshot,
-  { orphans, collectable, listedKinds }: Findings,
+  orphans: readonly Orphan[],
+  listedKinds: ReadonlySet<string>,
 ): Promise<{ sightings: Sighting[]; record: Sightings | undefined; due: Orphan[] }> {
   const { pool } = snapshot;
   const now = Date.now();
   const read = await context.store.sightings.get(pool.id);
-  const sightings = updateSightings(read.sightings, orphans, { listedKinds, now });
+  const seen = new Map(orphans.map((orphan) => [sightingKey(orphan), orphan]));
+  const sightings = updateSightings(read.sightings, orphans, { listedKinds, now }).map((sighting) => {
+    const orphan = seen.get(sightingKey(sighting));
+    return orphan ? withSparing(sighting, orphan.sparedFor !== undefined, now) : sighting;
+  });
+  const collectable = orphans.filter(({ sparedFor }) => !sparedFor);
 
   const graceMs = durationMs(pool.settings.timeouts.orphanGrace);
   const ripe = dueForCollection(sightings, { seenNow: new Set(collectable.map(sightingKey)), graceMs, now });
   const due = intersectionBy(collectable, ripe, sightingKey);
-  const unfinished = await deleteNodesOf(context, snapshot, differenceBy(read.sightings, sightings, sightingKey));
+  const gone = differenceBy(read.sightings, sightings, sightingKey);
+  const unfinished = isFrozen(pool) ? gone.filter(({ node }) => node) : await deleteNodesOf(context, snapshot, gone);
 
   let next: Sightings = { ...read, sightings: [...sightings.map((it) => withCollection(it, due, now)), ...unfinished] };
   if (changedFields(read, next).length === 0) return { sightings, record: read, due: [] };
@@ -114,5 +118,6 @@ async function flushEvents(context: InvocationContext, pool: Pool, record: Sight
 
 function withCollection(sighting: Sighting, due: readonly Orphan[], now: number): Sighting {
   const orphan = due.find((it) => sightingKey(it) === sightingKey(sighting));
-  return orphan ? { ...sighting, collectedAt: now, node: orphan.node } : sighting;
+  const node = orphan?.node && { name: orphan.node.name, uid: orphan.node.uid };
+  return orphan ? { ...sighting, collectedAt: now, node } : sighting;
 }

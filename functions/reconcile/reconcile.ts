@@ -1,5 +1,5 @@
 import type { PoolMessage } from '../../shared/domain/messages.ts';
-import { isStepHeld } from '../../shared/domain/planner/holds.ts';
+import { holdOnStep } from '../../shared/domain/planner/holds.ts';
 import { statusOf } from '../../shared/domain/planner/status.ts';
 import { isUnreachable, type Pool } from '../../shared/domain/pool.ts';
 import { hasStepToTake } from '../../shared/domain/steps.ts';
@@ -7,11 +7,12 @@ import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { collectAbandonedBlueprints } from './collect-blueprints.ts';
 import { converge } from './converge.ts';
-import { finishDeletion, watchTombstone } from './deletion.ts';
+import { finishDeletion } from './deletion.ts';
 import { followUp, inspect } from './inspect.ts';
 import { resolveRevision } from './resolve-revision.ts';
 import type { Snapshot } from './snapshot.ts';
 import { tidy } from './tidy.ts';
+import { watchTombstone } from './tombstone.ts';
 
 /** Brings one pool to what was declared. Any number may run at once, and any may die at any point. */
 export async function reconcile(context: InvocationContext, { pool: poolId, depth }: PoolMessage): Promise<void> {
@@ -35,7 +36,7 @@ export async function reconcile(context: InvocationContext, { pool: poolId, dept
 
 /** Sends every unfinished machine's message again; `dispatch` restarts those that have no execution. */
 function resume({ queues }: InvocationContext, { pool, machines }: Snapshot): Promise<void> {
-  return queues.enqueueMachines(machines.filter((machine) => hasStepToTake(machine) && !isStepHeld(pool, machine)));
+  return queues.enqueueMachines(machines.filter((machine) => hasStepToTake(machine) && !holdOnStep(pool, machine)));
 }
 
 async function sweep(context: InvocationContext, snapshot: Snapshot): Promise<Snapshot | undefined> {

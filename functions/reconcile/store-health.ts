@@ -3,7 +3,7 @@ import { changedFields } from '../../shared/domain/changes.ts';
 import { setObstacle } from '../../shared/domain/machine/node.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { recordHealth } from '../../shared/domain/machine/service.ts';
-import { membershipOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
+import { membershipOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { activeIn, fleetOf } from '../../shared/domain/planner/fleet.ts';
 import { assessHealth, type Examination } from '../../shared/domain/planner/health.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
@@ -26,7 +26,7 @@ export async function storeHealth(
     // If the machine's health has changed since it was read, that was a removal or a sweep that knows as much as this one.
     await store.machines.apply(read, (current) =>
       hasSameHealth(read, current)
-        ? recordHealth(setObstacle(current, membershipOf(machine)?.obstacle), unhealthyOf(machine), now)
+        ? recordHealth(setObstacle(current, membershipOf(machine)?.obstacle), serviceOf(machine) ?? {}, now)
         : current,
     );
     return true;

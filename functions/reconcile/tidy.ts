@@ -4,6 +4,7 @@ import { RemoteError } from '../../shared/domain/errors.ts';
 import { setJoinToken } from '../../shared/domain/machine/node.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { claimOf, deletedAtOf, isRetired, membershipOf } from '../../shared/domain/machine/state.ts';
+import { isFrozen } from '../../shared/domain/planner/holds.ts';
 import { isUnreachable, type Pool } from '../../shared/domain/pool.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
@@ -19,6 +20,7 @@ const MAX_PER_SWEEP = 500;
 
 /** Does what had to wait until no late call could undo it. */
 export async function tidy(context: InvocationContext, snapshot: Snapshot): Promise<void> {
+  if (isFrozen(snapshot.pool)) return;
   await archiveDeleted(context, snapshot);
   await forgetTokens(context, snapshot);
   if (!snapshot.pool.deletion) await collectBlueprints(context, snapshot);
@@ -33,8 +35,8 @@ async function archiveDeleted(context: InvocationContext, { pool, machines }: Sn
   const stillSeen = new Set((await context.store.sightings.get(pool.id)).sightings.map(({ machine }) => machine));
   const archive = async (machine: Machine): Promise<void> => {
     const claim = claimOf(machine);
-    const isWorthWaiting = ageMs(machine) < 2 * WATCH_MS;
-    if (isRetired(machine) && stillSeen.has(machine.vmName) && isWorthWaiting) return;
+    // Its record may be the only proof that a resource with no marks is ours.
+    if (stillSeen.has(machine.vmName)) return;
     if (!(await dropLateToken(context, pool, machine)) && ageMs(machine) < WATCH_MS) return;
     if (isRetired(machine) && claim) await context.store.claims.release(claim, machine.name);
     await context.store.machines.archive(machine);

@@ -22,23 +22,29 @@ export const observedConditionSchema = z.discriminatedUnion('type', [
     data: z.object({ reason: z.string(), first: resourceRefSchema, count: z.int() }),
   }),
   z.object({ type: z.literal('TableRestored'), data: z.object({}) }),
+  /** A deleted pool's machines have gone, and the cloud still lists these. */
+  z.object({ type: z.literal('ResourcesLeft'), data: z.object({ some: z.array(resourceRefSchema), count: z.int() }) }),
 ]);
 export type ObservedCondition = z.infer<typeof observedConditionSchema>;
+
+export type Leftovers = Extract<ObservedCondition, { type: 'ResourcesLeft' }>['data'];
 
 /** The rest are computed from the records on each request. */
 export type Condition =
   | ObservedCondition
   | { type: 'Paused'; data: Record<string, never> }
-  | { type: 'Deleting'; data: { keepVms: boolean } }
+  | { type: 'Deleting'; data: { keepVms: boolean; left: Leftovers | undefined } }
   | { type: 'RecordUnreadable'; data: Subject & { problem: string } }
   | { type: 'BackingOff'; data: { fault: Fault | undefined; waitMs: number } }
   | { type: 'MachinesFailing' | 'ClusterUnreachable'; data: Subject & { fault: Fault } }
-  | { type: 'NodeNotUsable'; data: Subject & { obstacle: Obstacle } }
+  | { type: 'VmsNotFound'; data: Subject }
+  | { type: 'RepairsNotHelping'; data: { rounds: number; pauseMs: number } }
+  | { type: 'NodeNotUsable' | 'NodesUnderPressure'; data: Subject & { obstacle: Obstacle } }
   | { type: 'RollingOut'; data: Subject & { revision: number } }
   | { type: 'RolloutStalled'; data: { revision: number; cause: Explanation } }
   | { type: 'RepairPaused'; data: { unhealthy: number; total: number; maxUnhealthy: Share } }
   | { type: 'ScaleDownBlocked'; data: { protected: number; replicas: number } }
-  | { type: 'DrainBlocked'; data: Subject & { waitingFor: string } }
+  | { type: 'DrainBlocked'; data: Subject & { waitingFor: string; isRefused: boolean } }
   | { type: 'StartupTaintMissing'; data: Subject };
 
 export interface Explanation {
@@ -64,11 +70,14 @@ export function explainCondition({ type, data }: Condition): Explanation {
     case 'TableRestored':
       return because(
         'NotConfirmed',
-        'The table is a restored copy and may lack newer machines, so orphans are only reported. Check them, then run: poolwright confirm-restore',
+        'The table is a copy or has gone back in time, so nothing is changed in any cloud or cluster. Apply your current pool files, then run: poolwright confirm-restore',
       );
     case 'Paused':
       return because('Requested', 'No machine is added or removed until the pool is resumed.');
+    case 'ResourcesLeft':
+      return because('StillListed', describeLeftovers(data));
     case 'Deleting':
+      if (data.left) return because('ResourcesLeft', describeLeftovers(data.left));
       return because(
         'Requested',
         data.keepVms ? 'The pool is letting go of its VMs.' : 'The pool goes once its machines have.',
@@ -80,6 +89,17 @@ export function explainCondition({ type, data }: Condition): Explanation {
       const cause = data.fault?.message ?? "the last machines failed; the pool's events say why";
       return because(data.fault?.kind ?? 'MachinesFailed', `${cause} (${next})`);
     }
+    case 'VmsNotFound':
+      return because(
+        'NodesReady',
+        `The cloud says that the VM of ${nameOf(data)} is gone, but the node is Ready, so it stays.`,
+      );
+    case 'RepairsNotHelping':
+      return because(
+        'MachinesKeepFailing',
+        `${data.rounds} times in a row, another machine turned unhealthy soon after the last. Repairs now start ${formatDuration(data.pauseMs)} apart. Look for a workload that breaks its nodes.`,
+      );
+    case 'NodesUnderPressure':
     case 'NodeNotUsable':
       return because(data.obstacle.reason, `${nameOf(data)}: ${data.obstacle.message}`);
     case 'RollingOut':
@@ -100,7 +120,7 @@ export function explainCondition({ type, data }: Condition): Explanation {
         `${data.protected} machines are protected, and replicas is ${data.replicas}. Unmark or delete some.`,
       );
     case 'DrainBlocked':
-      return because('EvictionRefused', `${nameOf(data)}: ${data.waitingFor}`);
+      return because(data.isRefused ? 'EvictionRefused' : 'StillWaiting', `${nameOf(data)}: ${data.waitingFor}`);
     case 'StartupTaintMissing':
       return because(
         'NodeRegisteredUntainted',
@@ -111,6 +131,11 @@ export function explainCondition({ type, data }: Condition): Explanation {
 
 export function nameOf({ machine, count }: Subject): string {
   return `${machine}${andMore(count)}`;
+}
+
+function describeLeftovers({ some, count }: Leftovers): string {
+  const names = `${some.map(describeResource).join(', ')}${andMore(count - some.length + 1)}`;
+  return `The pool goes once the cloud no longer lists ${names}. To forget them instead, delete it with --force --keep-vms.`;
 }
 
 function andMore(count: number): string {

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { type DrainLoss, describeLoss, drainLossSchema } from './drain.ts';
 import { formatDuration } from './duration.ts';
 import { faultSchema } from './errors.ts';
 import { removalReasonSchema } from './removal.ts';
@@ -35,11 +36,13 @@ const newEventSchema = z.discriminatedUnion('type', [
   event('Created', { replicas: z.int() }),
   event('Updated', { fields }),
   event('RolloutStarted', { revision: z.int(), cause: z.string(), fields }),
+  event('ImageWithdrawn', { revision: z.int(), earlierRevision: z.int(), pin: z.string() }),
   event('Scaled', { replicas: z.int() }),
   event('Paused', {}),
   event('Resumed', {}),
   event('Deleting', { keepVms: z.boolean() }),
   event('Deleted', {}),
+  event('LeftoversFound', {}),
   event('Adding', { count: z.int(), revision: z.int() }),
   event('Removing', removal),
   event('Keeping', removal),
@@ -49,7 +52,8 @@ const newEventSchema = z.discriminatedUnion('type', [
   event('Failed', { machine, fault: faultSchema }),
   event('Unhealthy', { machine, problem: z.string() }),
   event('Recovered', { machine }),
-  event('DrainTimedOut', { machine, timeout: z.string(), cause: z.string() }),
+  event('DrainTimedOut', { machine, ...drainLossSchema.shape }),
+  event('DrainGaveUp', { machine, ...drainLossSchema.shape }),
   event('OrphanFound', resourceRefSchema.shape),
   event('OrphanCollected', resourceRefSchema.shape),
   event('OrphanStuck', { ...resourceRefSchema.shape, fault: faultSchema }),
@@ -114,6 +118,10 @@ export function toLogged({ id, at, actor, event }: PendingEvent): LoggedEvent {
   return { id, at, type, actor, message: describeEvent(event), machine: name, data };
 }
 
+export function drainLossEvent(name: string, loss: DrainLoss): NewEvent {
+  return { type: loss.timeout ? 'DrainTimedOut' : 'DrainGaveUp', data: { machine: name, ...loss } };
+}
+
 export function describeEvent({ type, data }: NewEvent): string {
   switch (type) {
     case 'Created':
@@ -122,6 +130,8 @@ export function describeEvent({ type, data }: NewEvent): string {
       return describeFields(data.fields);
     case 'RolloutStarted':
       return `Revision ${data.revision} (${data.cause}). ${describeFields(data.fields)}`.trim();
+    case 'ImageWithdrawn':
+      return `The cloud has withdrawn what revision ${data.earlierRevision} had pinned (${data.pin}). New machines get its successor, as revision ${data.revision}. Running ones stay.`;
     case 'Scaled':
       return `Scaled to ${data.replicas}.`;
     case 'Paused':
@@ -131,6 +141,8 @@ export function describeEvent({ type, data }: NewEvent): string {
       return data.keepVms ? 'Deleting the pool and leaving its VMs running.' : 'Deleting the pool.';
     case 'Deleted':
       return 'The pool is gone.';
+    case 'LeftoversFound':
+      return 'Resources of the deleted pool have turned up that Poolwright may not collect, so it is listed again.';
     case 'Adding':
       return `Adding ${data.count} ${data.count === 1 ? 'machine' : 'machines'} of revision ${data.revision}.`;
     case 'Removing':
@@ -153,7 +165,8 @@ export function describeEvent({ type, data }: NewEvent): string {
     case 'Recovered':
       return `${data.machine}: it is healthy again`;
     case 'DrainTimedOut':
-      return `The drain passed timeouts.drain (${data.timeout}): ${data.cause}`;
+    case 'DrainGaveUp':
+      return describeLoss(data);
     case 'OrphanFound':
       return `No machine owns ${describeResource(data)}.`;
     case 'OrphanCollected':

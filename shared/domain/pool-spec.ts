@@ -12,7 +12,11 @@ export const replicasSchema = wholeNumber(0, MAX_REPLICAS);
 const timeoutsSchema = z.strictObject({
   creation: durationSchema.default('20m').describe('How long a machine may take to reach Running.'),
   health: durationSchema.default('10m').describe('How long a machine may be Unhealthy before it is replaced.'),
-  drain: durationOrNeverSchema.default('2h').describe('How long pods may hold up a removal, or `never`.'),
+  drain: durationOrNeverSchema
+    .optional()
+    .describe(
+      'How long pods and volumes may hold up a removal, or `never`. By default there is no limit, except 2h for repairs.',
+    ),
   deregistration: durationOrZeroSchema
     .default('5s')
     .describe('How long a VM stays after its cordon, so that load balancers can drop it.'),
@@ -78,7 +82,7 @@ export const storedSettingsSchema = z.object({
   timeouts: z.object({
     creation: z.string(),
     health: z.string(),
-    drain: z.string(),
+    drain: z.string().optional(),
     deregistration: z.string(),
     orphanGrace: z.string(),
   }),

@@ -15,6 +15,8 @@ export const revisionSchema = z.object({
   number: z.int(),
   /** The number of the first revision that had this template. Machines of the same lineage need no replacing. */
   lineage: z.int(),
+  /** Earlier lineages that had the same template, and an image that the cloud has since withdrawn. They stay too. */
+  predecessors: z.array(z.int()).optional(),
   blueprint: z.string(),
   /** Whether every name in the template has been turned into an id. */
   isResolved: z.boolean(),
@@ -32,6 +34,17 @@ const rolloutSchema = z.discriminatedUnion('state', [
   z.object({ state: z.literal('unproven'), lastGood: revisionSchema.optional() }),
   z.object({ state: z.literal('proven') }),
 ]);
+
+/** What the planner must remember of repairs, because the records of the machines concerned do not last. */
+const repairsSchema = z.object({
+  /** Unhealthy machines that stay until their replacements take pods. No ordinal below `firstReplacement` is one. */
+  replacing: z.object({ ordinals: z.array(z.int()), firstReplacement: z.int() }).optional(),
+  /** When a running VM last went before its replacement, because there was no room for both. */
+  removedFirstAt: time.optional(),
+  /** How many times in a row one machine turned unhealthy soon after another, and when the last did and its repair began. */
+  streak: z.object({ rounds: z.int(), onsetAt: time, startedAt: time }).optional(),
+});
+export type Repairs = z.infer<typeof repairsSchema>;
 
 /** Machines that a plan has allotted ordinals to. Their records follow from this alone, so any reconcile can write them. */
 const additionSchema = z.object({
@@ -62,6 +75,7 @@ export const poolSchema = z.object({
   /** Earlier revisions, newest first. */
   history: z.array(revisionSchema),
   rollout: rolloutSchema,
+  repairs: repairsSchema,
 
   nextOrdinal: z.int(),
   /** A fingerprint of the table in which `nextOrdinal` was last used. A restored table has another. */
@@ -99,6 +113,7 @@ export function newPool(parts: Pick<Pool, 'id' | 'settings' | 'revision' | 'tabl
     generation: 0,
     history: [],
     rollout: { state: 'unproven' },
+    repairs: {},
     nextOrdinal: 1,
     requests: [],
     removals: [],
@@ -139,6 +154,11 @@ export function withRevision(pool: Pool, revision: Revision): Pool {
     history: [pool.revision, ...pool.history].slice(0, MAX_HISTORY),
     rollout: revision.lineage === lastGood?.lineage ? { state: 'proven' } : { state: 'unproven', lastGood },
   };
+}
+
+/** Whether a machine of that lineage is up to date. */
+export function covers({ lineage, predecessors }: Revision, machine: Pick<Machine, 'lineage'>): boolean {
+  return machine.lineage === lineage || (predecessors?.includes(machine.lineage) ?? false);
 }
 
 /** Undefined until one of the pool's machines has taken pods. */

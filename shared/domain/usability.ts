@@ -2,9 +2,9 @@ import * as z from 'zod';
 import type { Bootstrap } from './bootstrap.ts';
 import { type ClusterNode, type NodeSettings, type NodeTaint, UNINITIALIZED_TAINT } from './node.ts';
 
-/** Why a machine has no node that takes pods. Only `Unhealthy` is a fault of the machine; a person may cause the rest. */
+/** Why a machine has no node that takes pods. Only `Unhealthy` is a fault of the machine; a person or a workload may cause the rest. */
 export const obstacleSchema = z.object({
-  reason: z.enum(['Unhealthy', 'Cordoned', 'NoRoom', 'Tainted', 'NodeRefused']),
+  reason: z.enum(['Unhealthy', 'Pressure', 'Cordoned', 'NoRoom', 'Tainted', 'NodeRefused']),
   message: z.string(),
 });
 export type Obstacle = z.infer<typeof obstacleSchema>;
@@ -13,6 +13,8 @@ export type Obstacle = z.infer<typeof obstacleSchema>;
 export type Tolerates = (taint: NodeTaint) => boolean;
 
 const MAX_NAMED = 3;
+/** Pods cause these, and the kubelet relieves them by evicting pods. The same pods would cause them on a new node. */
+const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
 /** Only for advice: a taint that is not listed here is an obstacle all the same. The first match counts. */
 const REMOVERS: readonly (readonly [prefix: string, remover: string])[] = [
@@ -61,7 +63,8 @@ export function obstacleOn(node: ClusterNode, tolerates: Tolerates): Obstacle | 
 function stateObstacles({ problems, ready, cordoned, exhausted }: ClusterNode): Obstacle[] {
   const cause = ready ? 'Its kubelet or an add-on clears that.' : 'It needs its kubelet and a network plugin to run.';
   const obstacles: Obstacle[] = [];
-  if (problems.length > 0) obstacles.push({ reason: 'Unhealthy', message: `${problems.join(', ')}. ${cause}` });
+  const reason = problems.every((problem) => PRESSURES.includes(problem)) ? 'Pressure' : 'Unhealthy';
+  if (problems.length > 0) obstacles.push({ reason, message: `${problems.join(', ')}. ${cause}` });
   if (cordoned) obstacles.push({ reason: 'Cordoned', message: 'It is cordoned, until someone runs kubectl uncordon.' });
   if (exhausted.length > 0) {
     const message = `It has no allocatable ${exhausted.join(' or ')}. Check the kubelet's limits and reservations.`;

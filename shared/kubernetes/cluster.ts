@@ -1,3 +1,4 @@
+import { RemoteError } from '../domain/errors.ts';
 import type { ClusterNode, NodeSettings } from '../domain/node.ts';
 
 export interface TokenRequest {
@@ -47,9 +48,19 @@ export interface DrainTimes {
 }
 
 export type EvictionProgress =
-  | { readonly done: true }
+  /** `leftBehind` are pods that still run and are not worth waiting for, such as one long past its grace period. */
+  | { readonly done: true; readonly leftBehind?: readonly string[] }
   /** `waitingFor` is a sentence that names a pod, and what blocks its eviction if anything does. */
   | { readonly done: false; readonly waitingFor: string; readonly blocked: boolean; readonly lastCallAt?: number };
+
+/** The cluster could be read, and an eviction failed, for example because an admission webhook is down. */
+export class EvictionError extends RemoteError {
+  override readonly name = 'EvictionError';
+
+  constructor(cause: RemoteError) {
+    super(cause.kind, cause.message, { cause, retryAfterSeconds: cause.retryAfterSeconds });
+  }
+}
 
 /** One Kubernetes cluster. Every method is safe to repeat, never sleeps, and throws a classified `RemoteError`. */
 export interface Cluster {
@@ -84,8 +95,12 @@ export interface Cluster {
 
   /** Keeps new pods off the node and has load balancers drop it. It makes no call if nothing would change. */
   cordon(node: ClusterNode): Promise<void>;
+  /** Undoes `cordon`. With `staysCordoned` it only lets load balancers use the node again. */
+  uncordon(node: ClusterNode, options?: { readonly staysCordoned?: boolean }): Promise<void>;
   /** Asks the pods whose turn it is to go: ordinary pods first, and critical ones once those have gone. */
   evictPods(node: ClusterNode, times?: DrainTimes): Promise<EvictionProgress>;
+  /** The pods on the node that a drain would wait for, as `namespace/name`. */
+  remainingPods(node: ClusterNode): Promise<string[]>;
   /** The volumes still attached to the node, but for those that a pod there still uses. */
   attachedVolumes(node: ClusterNode): Promise<string[]>;
   /** Leaves a newer node of the same name alone. */

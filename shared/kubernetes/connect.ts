@@ -1,12 +1,13 @@
 import * as z from 'zod';
+import { RemoteError } from '../domain/errors.ts';
 import type { Connection } from '../http/connection.ts';
 import { Api } from './api.ts';
 import type { Cluster } from './cluster.ts';
-import { evictPods } from './evictions.ts';
+import { evictPods, remainingPods } from './evictions.ts';
 import { joinInfo } from './join-info.ts';
 import type { ClusterCredentials } from './kubeconfig.ts';
 import { settingsPatch } from './node-settings.ts';
-import { cordon, deleteNode, getNode, listNodes, updateNode } from './nodes.ts';
+import { cordon, deleteNode, getNode, listNodes, uncordon, updateNode } from './nodes.ts';
 import { missingRights } from './rights.ts';
 import { approveCertificate, pendingCertificateRequests } from './serving-certificates.ts';
 import { deleteToken, ensureToken } from './tokens.ts';
@@ -25,7 +26,7 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
     memory.recall(key, load, () => FACT_LIFETIME_MS);
 
   return {
-    identity: () => remembered('cluster-identity', () => identity(api, credentials)),
+    identity: () => remembered('cluster-identity', () => identity(api)),
     joinInfo: () => remembered('cluster-join-info', () => joinInfo(api, credentials)),
     ensureToken: (request) => ensureToken(api, request),
     deleteToken: (token) => deleteToken(api, token),
@@ -34,6 +35,8 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
     configureNode: (node, owner, settings, registeredWith) =>
       updateNode(api, node, (fresh) => settingsPatch(fresh, owner, settings, registeredWith)),
     cordon: (node) => cordon(api, node),
+    uncordon: (node, options) => uncordon(api, node, options),
+    remainingPods: (node) => remainingPods(api, node),
     evictPods: (node, times) => evictPods(api, node, times),
     attachedVolumes: ({ name }) => attachedVolumes(api, memory, name),
     deleteNode: (node) => deleteNode(api, node),
@@ -43,8 +46,10 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
   };
 }
 
-/** kube-system is made with the cluster and cannot be deleted, so only a stand-in for a cluster says it has none. */
-async function identity(api: Api, { server }: ClusterCredentials): Promise<string> {
+/** kube-system is made with the cluster and cannot be deleted, so a server that does not find it is not to be believed yet. */
+async function identity(api: Api): Promise<string> {
   const request = { action: 'read namespace kube-system', path: '/api/v1/namespaces/kube-system' };
-  return (await api.find(request, namespaceSchema))?.metadata.uid ?? server;
+  const namespace = await api.find(request, namespaceSchema);
+  if (!namespace) throw new RemoteError('Transient', 'cluster: the API server does not find the namespace kube-system');
+  return namespace.metadata.uid;
 }

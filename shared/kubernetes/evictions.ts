@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { RemoteError } from '../domain/errors.ts';
 import type { ClusterNode } from '../domain/node.ts';
 import { type Api, anyObject, StatusError } from './api.ts';
-import type { DrainTimes, EvictionProgress } from './cluster.ts';
+import { type DrainTimes, EvictionError, type EvictionProgress } from './cluster.ts';
 import { drainOrder } from './drain-order.ts';
 import { DO_NOT_DISRUPT, type Pod, podsOn } from './pods.ts';
 
@@ -30,17 +30,25 @@ export async function evictPods(api: Api, node: ClusterNode, times: DrainTimes =
   if (!progress.done) return isLastCall ? { ...progress, lastCallAt: times.lastCallAt ?? now } : progress;
 
   const refusals = (await ask(leftovers)).filter(({ state, pod }) => state === 'blocked' && !pod.finished);
-  return progressOf(
-    refusals.map(({ pod }) => pod),
-    refusals,
-  );
+  if (refusals.length > 0)
+    return progressOf(
+      refusals.map(({ pod }) => pod),
+      refusals,
+    );
+  const leftBehind = leftovers.filter(({ finished }) => !finished).map(labelOf);
+  return leftBehind.length > 0 ? { done: true, leftBehind } : { done: true };
+}
+
+export async function remainingPods(api: Api, node: ClusterNode): Promise<string[]> {
+  return (await podsOn(api, node.name)).filter(({ kind, finished }) => kind === 'workload' && !finished).map(labelOf);
 }
 
 async function askToLeave(api: Api, pods: readonly Pod[], isSpared: (pod: Pod) => boolean): Promise<Outcome[]> {
   const unasked = pods.filter(({ termination }) => !termination);
   const outcomes = await evictEach(api, batchOf(unasked.filter((pod) => !isSpared(pod))));
   // Removing a finished pod only tidies, so failing to is no reason to hold the drain.
-  for (const outcome of outcomes) if (outcome.state === 'failed' && !outcome.pod.finished) throw outcome.error;
+  for (const outcome of outcomes)
+    if (outcome.state === 'failed' && !outcome.pod.finished) throw new EvictionError(outcome.error);
 
   const by = `its annotation ${DO_NOT_DISRUPT}`;
   return [...outcomes, ...unasked.filter(isSpared).map((pod): Outcome => ({ state: 'blocked', pod, by }))];

@@ -5,6 +5,7 @@ import { type Api, anyObject, tolerate } from './api.ts';
 
 /** Just after a join, several controllers write to a node in the same second. */
 const MAX_WRITES = 6;
+const NO_LOAD_BALANCERS = 'node.kubernetes.io/exclude-from-external-load-balancers';
 
 /** Named one by one, because add-ons also report conditions that are good when true. */
 const BAD_WHEN_TRUE = new Set([
@@ -91,9 +92,21 @@ export async function updateNode(
 }
 
 export async function cordon(api: Api, node: ClusterNode): Promise<void> {
-  const exclusion = 'node.kubernetes.io/exclude-from-external-load-balancers';
-  const patch = { metadata: { labels: { [exclusion]: 'true' }, annotations: {} }, spec: { unschedulable: true } };
-  await updateNode(api, node, ({ cordoned, labels }) => (cordoned && labels[exclusion] === 'true' ? undefined : patch));
+  const patch = {
+    metadata: { labels: { [NO_LOAD_BALANCERS]: 'true' }, annotations: {} },
+    spec: { unschedulable: true },
+  };
+  await updateNode(api, node, ({ cordoned, labels }) =>
+    cordoned && labels[NO_LOAD_BALANCERS] === 'true' ? undefined : patch,
+  );
+}
+
+export async function uncordon(api: Api, node: ClusterNode, { staysCordoned = false } = {}): Promise<void> {
+  const metadata = { labels: { [NO_LOAD_BALANCERS]: null }, annotations: {} };
+  // `cordon` sets both in one write, so a node without the label was not cordoned by Poolwright.
+  await updateNode(api, node, ({ labels }) =>
+    labels[NO_LOAD_BALANCERS] === 'true' ? { metadata, spec: { unschedulable: staysCordoned } } : undefined,
+  );
 }
 
 export async function deleteNode(api: Api, { name, uid }: Pick<ClusterNode, 'name' | 'uid'>): Promise<void> {

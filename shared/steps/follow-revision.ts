@@ -1,20 +1,21 @@
-import { moveToBlueprint } from '../domain/machine/service.ts';
+import { moveToRevision } from '../domain/machine/service.ts';
+import { covers } from '../domain/pool.ts';
 import { placementKey } from '../domain/template.ts';
 import type { StepContext } from './context.ts';
 
 /**
- * Moves a machine to its revision's newest blueprint, which may have a wider range or a fresher image.
+ * Moves a machine to the pool's newest blueprint, if that only has a wider range or the successor of a withdrawn image.
  * Once a create may have been sent, the request is frozen.
  */
 export async function followRevision(context: StepContext): Promise<void> {
   const { pool, machine, store } = context;
-  const { lineage, blueprint: newest, isResolved } = pool.revision;
-  if (!isResolved || lineage !== machine.lineage || newest === machine.blueprint) return;
+  const { blueprint: newest, isResolved } = pool.revision;
+  if (!isResolved || !covers(pool.revision, machine) || newest === machine.blueprint) return;
 
   const key = placementKey(machine.placement);
   const [before, after] = await Promise.all([context.blueprint(), store.blueprints.get(pool.id, newest)]);
   const isSamePlace =
     after.account === before.account && after.variants[key]?.network === before.variants[key]?.network;
   if (!after.variants[key] || !isSamePlace) return;
-  await context.commit((current) => moveToBlueprint(current, newest));
+  await context.commit((current) => moveToRevision(current, pool.revision));
 }

@@ -4,11 +4,12 @@ import { clearStepErrors, summaryOf } from '../domain/machine/execution.ts';
 import { machineSummarySchema } from '../domain/machine/record.ts';
 import { failureOf } from '../domain/machine/state.ts';
 import { FORMAT_VERSION, type Payload, parseVersioned, payloadSchema } from '../domain/messages.ts';
-import { isStepHeld } from '../domain/planner/holds.ts';
+import { holdOnStep, RESTORED } from '../domain/planner/holds.ts';
 import { isStep, nextFor, type Step } from '../domain/steps.ts';
 import { deadlineOf, type Handler, lambda } from '../platform/lambda.ts';
 import type { Platform } from '../platform/platform.ts';
 import { Remotes } from '../remote/remotes.ts';
+import { flushMachineEvents } from '../services/event-delivery.ts';
 import { createServices, type Services } from '../services/services.ts';
 import { UnreadableRecordError } from '../store/records.ts';
 import { StepContext } from './context.ts';
@@ -81,13 +82,19 @@ async function takeStep(
   payload: Payload,
   { step, logic }: { step: Step; logic: StepLogic },
 ): Promise<Outcome> {
-  const { pools, machines } = services.store;
-  const [pool, machine] = await Promise.all([pools.get(payload.pool), machines.get(payload.machine)]);
+  const { pools, machines, installation } = services.store;
+  const [pool, machine, table] = await Promise.all([
+    pools.get(payload.pool),
+    machines.get(payload.machine),
+    installation.recentTable(),
+  ]);
   if (!pool || !machine || !isOwner(payload, machine)) return SUPERSEDED;
 
   const context = new StepContext({ services, remotes, payload, pool, machine });
   if (nextFor(machine) !== step) return conclude(context, MOVED_ON);
-  if (isStepHeld(pool, machine)) return held('The pool is paused');
+  // Right after a restore, no reconcile has marked the pool yet.
+  const hold = pool.table === table ? holdOnStep(pool, machine) : RESTORED.message;
+  if (hold) return held(hold);
   if (payload.rounds >= MAX_ROUNDS) return { next: 'continued', status: payload.status };
 
   try {
@@ -128,8 +135,12 @@ async function conclude(
 ): Promise<Outcome> {
   if (!isOwner(payload, machine)) return SUPERSEDED;
   const next = nextFor(machine);
-  if (isStep(next)) return { ...outcome, ...summaryOf(machine), next };
+  if (isStep(next)) {
+    await flushMachineEvents(services, pool.id, [machine]);
+    return { ...outcome, ...summaryOf(machine), next };
+  }
 
+  // The reconcile that this asks for also delivers the machine's events.
   await services.queues.notify(pool);
   const failure = failureOf(machine);
   const status = next === 'failed' && failure ? `${failure.kind}: ${failure.message}` : outcome.status;

@@ -1,14 +1,23 @@
 import * as z from 'zod';
-import { HOUR, MINUTE } from '../domain/duration.ts';
+import { MINUTE } from '../domain/duration.ts';
 import { Memory } from '../http/memory.ts';
 import { fingerprint, randomId } from './ids.ts';
 import { Records, type Stored } from './records.ts';
 import type { Table } from './table.ts';
 
-const installationSchema = z.object({ id: z.string(), table: z.string() });
+/** `table` is the fingerprint of the table that a person last vouched for. `rewinds` counts the times it went back in time. */
+const installationSchema = z.object({ id: z.string(), table: z.string(), rewinds: z.int().optional() });
 type Installation = z.infer<typeof installationSchema>;
 
+export interface TableState {
+  /** It changes when the table is replaced by a copy, or is found to have gone back in time. */
+  readonly table: string;
+  /** Nobody has confirmed the table since then. */
+  readonly isRestored: boolean;
+}
+
 const KEY = { pk: 'installation', sk: 'installation' };
+const FRESH_MS = MINUTE / 2;
 
 /** The id that marks this installation's resources. It lives in the table, so an empty table owns nothing. */
 export class InstallationStore {
@@ -21,30 +30,54 @@ export class InstallationStore {
     this.#records = new Records(table, installationSchema, 'installation');
   }
 
-  id(): Promise<string> {
-    const load = async (): Promise<string> => (await this.#read()).id;
-    return this.#memory.recall('id', load, () => HOUR);
+  async id(): Promise<string> {
+    return (await this.#recent()).id;
   }
 
-  /** A fingerprint of the table in use. */
-  table(): Promise<string> {
-    const load = async (): Promise<string> => fingerprint(await this.#table.identity());
-    return this.#memory.recall('table', load, () => MINUTE / 2);
+  async state(): Promise<TableState> {
+    const installation = await this.#read();
+    const table = await this.#fingerprintOf(installation);
+    return { table, isRestored: installation.table !== table };
   }
 
-  /** A table restored from a backup lacks the newer machines, whose VMs would look like orphans. */
-  async isRestored(): Promise<boolean> {
-    return (await this.#read()).table !== (await this.table());
+  /** The same as `state().table`, but up to half a minute old, so that every step can afford to ask. */
+  async recentTable(): Promise<string> {
+    return this.#fingerprintOf(await this.#recent());
+  }
+
+  /** The table is the same one, and has lost writes. From now on it counts as restored. */
+  async markRewound(): Promise<void> {
+    await this.#records.modify(KEY, await this.#read(), async (it) =>
+      it.table === (await this.#fingerprintOf(it)) ? { ...it, rewinds: (it.rewinds ?? 0) + 1 } : it,
+    );
   }
 
   async confirmRestore(): Promise<void> {
-    const table = await this.table();
-    await this.#records.modify(KEY, await this.#read(), (installation) => ({ ...installation, table }));
+    await this.#records.modify(KEY, await this.#read(), async (it) => ({
+      ...it,
+      table: await this.#fingerprintOf(it),
+    }));
+  }
+
+  async #fingerprintOf({ rewinds }: Pick<Installation, 'rewinds'>): Promise<string> {
+    const load = async (): Promise<string> => fingerprint(await this.#table.identity());
+    const identity = await this.#memory.recall('table', load, () => FRESH_MS);
+    return rewinds ? `${identity}.${rewinds}` : identity;
+  }
+
+  #recent(): Promise<Installation> {
+    return this.#memory.recall(
+      'installation',
+      () => this.#read(),
+      () => FRESH_MS,
+    );
   }
 
   async #read(): Promise<Stored<Installation>> {
     const known = await this.#records.get(KEY);
     if (known) return known;
-    return (await this.#records.insert(KEY, { id: randomId(12), table: await this.table() })) ?? this.#read();
+    return (
+      (await this.#records.insert(KEY, { id: randomId(12), table: await this.#fingerprintOf({}) })) ?? this.#read()
+    );
   }
 }

@@ -66,6 +66,13 @@ export class PoolStore {
     return this.#records.remove(keyOf(read), read);
   }
 
+  /** Turns a tombstone back into a pool that is being deleted. False if another pool has its name by now. */
+  async unbury(tombstone: Pool, pool: Pool): Promise<boolean> {
+    const live = (await this.insert(pool)) ?? (await this.named(pool.settings.name));
+    if (live?.id === pool.id) await this.forget(tombstone);
+    return live?.id === pool.id;
+  }
+
   async forget(tombstone: Pool): Promise<void> {
     await this.#records.remove({ pk: TOMBSTONES, sk: tombstone.id });
   }

@@ -213,7 +213,7 @@ describe('lists', () => {
 
     const events = (await pagesOf<{ type: string }>(api, `${POOL}/events`)).flat();
 
-    expect(events.map(({ type }) => type)).toEqual(['Removing', 'Scaled', 'Adding', 'Created']);
+    expect(events.map(({ type }) => type)).toEqual(['Removing', 'Scaled', 'Running', 'Adding', 'Created']);
   });
 
   it('of events come in pages that hold each event once', async () => {

@@ -270,7 +270,7 @@ describe('what the API says', () => {
     aws.replies.set('POST /v1/installation/confirm-restore', { id: 'i', restored: false });
     for (const restored of [false, true]) {
       aws.replies.set('GET /v1/installation', { id: 'i', restored });
-      expect((await run('confirm-restore')).code).toBe(0);
+      expect((await run('confirm-restore --yes')).code).toBe(0);
     }
 
     expect(aws.apiRequests.map(({ method }) => method)).toEqual(['GET', 'GET', 'POST']);

@@ -51,7 +51,7 @@ it('brings back a damaged table from a backup taken while serving, and spares th
   await expect.poll(() => shell.output('describe workers'), PATIENTLY).toMatch(/TableRestored/);
   await expect.poll(() => shell.output('describe workers'), PATIENTLY).toMatch(/OrphansFound/);
   expect(cloud.ledger.vms.filter((vm) => !vm.deleteRequestedAt)).toHaveLength(3);
-  await shell.output('confirm-restore');
+  await shell.output('confirm-restore --yes');
   await expect.poll(() => cloud.ledger.vms.length, PATIENTLY).toBe(1);
 });
 
@@ -74,14 +74,14 @@ it('carries credentials to a new folder when asked to, and keeps those that are 
 it('starts a copy of a running folder beside it as a restored table, and never mistakes one for the other', async () => {
   const shell = shellForTest();
   await serve(shell);
-  await shell.output('confirm-restore');
+  await shell.output('confirm-restore --yes');
 
   await cp(join(shell.cwd, '.poolwright'), join(shell.cwd, 'copy'), { recursive: true, preserveTimestamps: true });
 
   expect((await shell.run('get --data copy')).stderr).toContain('no server is running');
   await serve(shell, ' --data copy');
-  expect(await shell.output('confirm-restore --data copy')).toContain('The restored table is accepted');
-  expect(await shell.output('confirm-restore')).toContain('not a restored one');
+  expect(await shell.output('confirm-restore --yes --data copy')).toContain('The restored table is accepted');
+  expect(await shell.output('confirm-restore --yes')).toContain('not a restored one');
 });
 
 it('ends serve with the cause when the disk is full for one write, and keeps all that it had accepted', async () => {

@@ -81,7 +81,7 @@ describe.each(releases())('the data of %s', (release) => {
     async (snapshot) => {
       const { api, pools } = await open(snapshot);
       const { spec, generation } = await pools.get();
-      expect(spec.timeouts.deregistration).toBe('5s');
+      expect([spec.timeouts.deregistration, spec.timeouts.drain]).toEqual(['5s', undefined]);
 
       const body = { ...spec, timeouts: { ...spec.timeouts, deregistration: undefined } };
       expect(await api('PUT', '/v1/pools/workers', { body })).toMatchObject({ status: 200 });

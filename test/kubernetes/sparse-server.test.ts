@@ -9,7 +9,7 @@ const SECRETS = '/api/v1/namespaces/kube-system/secrets';
 const TOKEN = { id: 'abc123', machine: 'workers-1', expiresAt: Date.parse('2099-01-01') };
 
 /** Serves only nodes, pods and secrets, and fills in few of the fields that a real server adds. */
-function startSparseServer(url = 'https://cluster.test') {
+function startSparseServer() {
   const secrets = new Map<string, Record<string, string>>();
   const listOf = (...items: object[]) => jsonResponse(200, { items, metadata: { resourceVersion: '1' } });
 
@@ -33,15 +33,15 @@ function startSparseServer(url = 'https://cluster.test') {
     return jsonResponse(200, { kind: 'Secret', metadata: { name }, data });
   }
 
-  return { secrets, cluster: connect(new ClusterSimulator().credentials(url), async (request) => serve(request)) };
+  return {
+    secrets,
+    cluster: connect(new ClusterSimulator().credentials('https://cluster.test'), async (request) => serve(request)),
+  };
 }
 
 describe('a stand-in for the API server', () => {
-  it('that has no namespaces is known by its address', async () => {
-    const identityAt = (url: string) => startSparseServer(url).cluster.identity();
-
-    expect(await identityAt('https://one.test')).toBe(await identityAt('https://one.test'));
-    expect(await identityAt('https://one.test')).not.toBe(await identityAt('https://two.test'));
+  it('that does not find kube-system gives no identity, so that the caller tries again', async () => {
+    await expect(startSparseServer().cluster.identity()).rejects.toMatchObject({ kind: 'Transient' });
   });
 
   it('has its nodes listed and drained, though lists have no kind and objects only a name and ids', async () => {

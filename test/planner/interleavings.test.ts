@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { SECOND } from '../../shared/domain/duration.ts';
+import { DAY, SECOND } from '../../shared/domain/duration.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { isLive, isReady, removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
 import { type Plan, planPool } from '../../shared/domain/planner/plan.ts';
@@ -19,7 +19,8 @@ const HAPPENINGS = {
   oneIsRefused: (paper, n) => paper.refuse(nth(paper.beingMade, n), n % 2 ? NO_QUOTA : NO_CAPACITY),
   oneFlickers: (paper, n) => paper.sicken(nth(paper.ready, n), { forMs: 0 }),
   oneIsLongSick: (paper, n) => paper.sicken(nth(paper.ready, n)),
-  oneVanishes: (paper, n) => paper.sicken(nth(paper.ready, n), { gone: true }),
+  oneLosesItsNode: (paper, n) => paper.sicken(nth(paper.ready, n), { vm: 'running' }),
+  oneVanishes: (paper, n) => paper.sicken(nth(paper.ready, n), { vm: 'gone' }),
   oneRecovers: (paper, n) => paper.recover(nth(sick(paper), n)),
   scale: (paper, n) => paper.set({ replicas: n % 13 }),
   newTemplate: (paper) => paper.revise(),
@@ -147,6 +148,7 @@ describe('whatever happens, in whatever order', () => {
 
         paper.recover(sick(paper));
         paper.settle();
+        paper.now += DAY;
 
         const { settings, revision } = paper.pool;
         expect(paper.counted.map(({ lineage }) => lineage)).toEqual(Array(settings.replicas).fill(revision.lineage));
@@ -207,7 +209,7 @@ describe('the work of a plan', () => {
 
   it.each<[string, (paper: PaperPool) => void]>([
     ['a scale-down', (paper) => paper.set({ replicas: 1 })],
-    ['a mass loss', (paper) => paper.sicken(paper.ready.slice(paper.ready.length / 2), { gone: true })],
+    ['a mass loss', (paper) => paper.sicken(paper.ready.slice(paper.ready.length / 2), { vm: 'gone' })],
     [
       'a rollout',
       (paper) => {

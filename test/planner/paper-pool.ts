@@ -3,7 +3,7 @@ import { withDecisions } from '../../shared/domain/decisions.ts';
 import { MINUTE } from '../../shared/domain/duration.ts';
 import type { Fault } from '../../shared/domain/errors.ts';
 import { backOff } from '../../shared/domain/machine/execution.ts';
-import type { Machine, ScaleDown, Transition } from '../../shared/domain/machine/record.ts';
+import type { Machine, ScaleDown, Transition, Unhealthy } from '../../shared/domain/machine/record.ts';
 import { markDeleted } from '../../shared/domain/machine/removal.ts';
 import { markFailed, markForScaleDown, markRunning, recordHealth } from '../../shared/domain/machine/service.ts';
 import { isLive, isProvisioning, isReady, removalOf, wasAccepted } from '../../shared/domain/machine/state.ts';
@@ -130,14 +130,14 @@ export class PaperPool {
     this.change(machines, (machine) => backOff(machine, error, { failures: 1, until: this.now + 5000 }));
   }
 
-  /** By default, for longer than the health timeout. */
-  sicken(machines: readonly Machine[], { gone = false, forMs = 10 * MINUTE } = {}): void {
-    const unhealthy = { message: 'unfit', gone, since: this.now - forMs, seenAt: this.now };
-    this.change(machines, (machine) => recordHealth(machine, unhealthy, this.now));
+  /** By default its VM is stopped, and has been for longer than the health timeout. */
+  sicken(machines: readonly Machine[], { vm = 'down' as Unhealthy['vm'], forMs = 10 * MINUTE } = {}): void {
+    const unhealthy = { message: 'unfit', vm, since: this.now - forMs, seenAt: this.now };
+    this.change(machines, (machine) => recordHealth(machine, { unhealthy }, this.now));
   }
 
   recover(machines: readonly Machine[]): void {
-    this.change(machines, (machine) => recordHealth(machine, undefined, this.now));
+    this.change(machines, (machine) => recordHealth(machine, {}, this.now));
   }
 
   /** Lets every step succeed until the planner has nothing more to ask for. */

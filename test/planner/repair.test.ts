@@ -27,14 +27,14 @@ describe('repair', () => {
         const replicas = well + sick + gone;
         const paper = new PaperPool({ replicas, repair: { maxConcurrent, maxUnhealthy: `${percent}%` } });
         paper.sicken(paper.ready.slice(0, sick));
-        paper.sicken(paper.ready.slice(0, gone), { gone: true });
+        paper.sicken(paper.ready.slice(0, gone), { vm: 'gone' });
         const isTooMany = sick >= 3 && sick * 100 > percent * replicas;
         expect(paper.status.conditions.some(({ type }) => type === 'RepairPaused')).toBe(isTooMany);
 
         const { removals, additions } = paper.plan();
 
         const repaired = isTooMany ? 0 : Math.min(sick, Math.max(0, maxConcurrent - gone));
-        expect(removals.filter(({ machine }) => unhealthyOf(machine)?.gone)).toHaveLength(gone);
+        expect(removals.filter(({ machine }) => unhealthyOf(machine)?.vm === 'gone')).toHaveLength(gone);
         expect(removals).toHaveLength(gone + repaired);
         expect(additions).toHaveLength(gone + repaired);
         expect(paper.plan().removals).toEqual([]);
@@ -104,7 +104,7 @@ describe('repair', () => {
   it('replaces nothing while the cloud cannot be read', () => {
     const paper = new PaperPool({ replicas: 5 });
     paper.sicken(paper.ready.slice(0, 1));
-    paper.sicken(paper.ready.slice(0, 1), { gone: true });
+    paper.sicken(paper.ready.slice(0, 1), { vm: 'gone' });
 
     setBlind(paper, true);
 

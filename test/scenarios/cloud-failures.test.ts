@@ -29,15 +29,19 @@ const REBUILD_IMAGE: Record<ProviderName, (cloud: SimulatedCloud) => void> = {
 };
 
 describe.each(PROVIDER_NAMES)('on %s', (provider) => {
-  it('a withdrawn image gives way to its successor, with no rollout', async () => {
-    const { cloud, pools } = await startBriskWorld({ provider });
+  it('a withdrawn image gives way to its successor, as a new revision that replaces no machine', async () => {
+    const { api, cloud, pools } = await startBriskWorld({ provider });
     await pools.applyAndSettle();
     REBUILD_IMAGE[provider](cloud);
 
     await pools.scale(2);
     const { status } = await pools.settle({ withinSeconds: 300 });
 
-    expect(status).toMatchObject({ revision: 1, conditions: [] });
+    expect(status).toMatchObject({ revision: 2, conditions: [] });
+    expect((await pools.machines()).map(({ revision }) => revision)).toEqual([1, 2]);
+    expect((await api('GET', '/v1/pools/workers/events')).body.items).toContainEqual(
+      expect.objectContaining({ type: 'ImageWithdrawn', data: expect.objectContaining({ revision: 2 }) }),
+    );
     expect(cloud.callsTo('createVm').length).toBeGreaterThan(2);
     expect(cloud.ledger.vmsEverCreated).toMatchObject([{ state: 'running' }, { state: 'running' }]);
   });

@@ -126,7 +126,7 @@ describe('a drain', () => {
   });
 
   it('that is blocked to the end still lets the other pods stop before its deadline', async () => {
-    const { cluster, pools, vm, node, addGuardedPod } = await startWithNode();
+    const { cluster, pools, vm, node, addGuardedPod } = await startWithNode({ timeouts: { drain: '2h' } });
     addGuardedPod();
     const dns = cluster.addPod({
       name: 'dns',
@@ -201,16 +201,6 @@ describe('a drain', () => {
     expect(await secondsUntilDelete()).toSatisfy(
       (seconds: number) => seconds >= waitSeconds && seconds < waitSeconds + 10,
     );
-  });
-
-  it('waits two minutes at most for a volume that never detaches', async () => {
-    const { cluster, pools, node, secondsUntilDelete } = await startWithNode();
-    Object.assign(cluster.settings, { terminationSeconds: 0, detachSeconds: Infinity });
-    cluster.addPod({ name: 'db', node: node.name, volume: 'pv-1' });
-
-    await pools.scale(0);
-
-    expect(await secondsUntilDelete()).toSatisfy((seconds: number) => seconds >= 120 && seconds < 135);
   });
 
   it('ends at its deadline, which a new execution does not move, and says what held it', async () => {
@@ -411,18 +401,21 @@ describe('a cluster that cannot be seen', () => {
   it.each([
     ['is down', { lose: 'request' }],
     ["is behind a proxy's 404", { status: 404 }],
-  ] as const)('because it %s does not cut a drain short, and its Node goes once it is back', async (_, mishap) => {
-    const { cluster, pools, node, secondsUntilDelete } = await startWithNode({ timeouts: { drain: '2m' } });
-    const recover = cluster.failNext('*', { ...mishap, times: Infinity });
+  ] as const)(
+    'because it %s holds a drain past its deadline, and lets it finish once it is back',
+    async (_, mishap) => {
+      const { cluster, pools, vm, advance } = await startWithNode({ timeouts: { drain: '2m' } });
+      const recover = cluster.failNext('*', { ...mishap, times: Infinity });
 
-    await pools.scale(0);
+      await pools.scale(0);
 
-    expect(await secondsUntilDelete()).toSatisfy((seconds: number) => seconds >= 120 && seconds < 155);
-    expect(node.deletedAt).toBeUndefined();
-    recover();
-    await pools.settle();
-    expect(cluster.ledger.nodes).toEqual([]);
-  });
+      await advance(600);
+      expect(vm.deleteRequestedAt).toBeUndefined();
+      recover();
+      await pools.settle();
+      expect(cluster.ledger.nodes).toEqual([]);
+    },
+  );
 
   it('because the kubeconfig has come to point elsewhere is not taken for one without the node', async () => {
     const { cluster, clusterUrl, credentials, pools, vm, recycle, advance } = await startWithNode();

@@ -120,7 +120,7 @@ describe('a node', () => {
   it('that reports a bad condition, or has left the cluster, is replaced even if the whole pool is so', async () => {
     const { cluster, pools, sweepAfter, vmOf, ordinals } = await startSettledPool(inCluster, { replicas: 2, timeouts });
 
-    cluster.setConditions(vmOf(1).name, { DiskPressure: 'True' });
+    cluster.setConditions(vmOf(1).name, { KernelDeadlock: 'True' });
     cluster.removeNode(vmOf(2).name);
     await sweepAfter(0, 60);
     await pools.settle();
@@ -199,7 +199,7 @@ describe('keepFailed', () => {
     const { name } = world.vmOf(1);
     const pod = cluster.addPod({ name: 'web', node: name });
 
-    cluster.setConditions(name, { MemoryPressure: 'True', DiskPressure: 'True' });
+    cluster.setConditions(name, { KernelDeadlock: 'True', DiskPressure: 'True' });
     await world.sweepAfter(0, 60);
     await pools.settle();
     expect(world.ordinals()).toEqual([1, 2]);

@@ -161,10 +161,40 @@ describe('an orphan with a node', () => {
     useCluster(false);
     cluster.setConditions('busy', { Ready: 'Unknown' });
     cluster.failNext('deleteNode', { status: 503 });
-    await sweepAfter(60, 60, 60);
+    await sweepAfter(60, 60, 60, 60, 60);
 
     expect(orphan.state).toBe('gone');
     expect(cluster.ledger.nodes.map(({ name }) => name)).toEqual([world.vmOf(1).name]);
+  });
+
+  it('gets its whole grace again when its node stops being Ready', async () => {
+    const world = await startWithOrphan({ cluster: true }, { timeouts: { orphanGrace: '15m' } });
+    const { cluster, orphan, sweepAfter } = world;
+    cluster.plantNode({ name: 'busy', providerId: orphan.providerId, ready: 'True' });
+    await sweepAfter(0, 3600);
+
+    cluster.setConditions('busy', { Ready: 'Unknown' });
+    await sweepAfter(5, 65);
+    cluster.setConditions('busy', { Ready: 'True' });
+    await sweepAfter(60, 3600);
+
+    expect(orphan.state).toBe('running');
+  });
+
+  it('is drained within its disruption budgets, and uncordoned if it turns Ready meanwhile', async () => {
+    const { cluster, orphan, sweepAfter, condition } = await startWithOrphan({ cluster: true });
+    const node = cluster.plantNode({ name: 'busy', providerId: orphan.providerId, ready: 'False' });
+    cluster.addBudget({ name: 'db', minAvailable: 1 });
+    const pod = cluster.addPod({ name: 'db', node: 'busy' });
+    cluster.addAdmissionPolicy({ name: 'keep', pod: 'db', message: 'not now', reason: 'Forbidden' });
+
+    await sweepAfter(0, 60, 60, 600);
+    expect([orphan.state, node.cordoned, pod.evictedAt]).toEqual(['running', true, undefined]);
+    expect(await condition('OrphansFound')).toMatchObject({ reason: 'Draining' });
+
+    cluster.setConditions('busy', { Ready: 'True' });
+    await sweepAfter(60);
+    expect([orphan.state, node.cordoned]).toEqual(['running', false]);
   });
 
   it('stays even if the node has the startup taint', async () => {
@@ -201,15 +231,15 @@ it('after a restore reuses no name, and only reports the newer VMs until that is
 
   await table.restore(backup);
   await api('PUT', `${POOL_PATH}/scale`, { body: { replicas: 2 } });
-  await pools.settle();
   await sweepAfter(0, PAST_ANY_LAG_SECONDS, 60);
-  expect([cloud.ledger.vms.length, cloud.ledger.duplicatedNames]).toEqual([3, []]);
+  expect(cloud.ledger.vmsEverCreated).toHaveLength(2);
   expect(await condition('TableRestored')).toBeDefined();
   expect(await condition('OrphansFound')).toMatchObject({ message: expect.stringContaining(vmOf(2).name) });
 
   await api('POST', '/v1/installation/confirm-restore');
-  await sweepAfter(60);
+  await pools.settle();
+  await sweepAfter(60, 60);
 
-  expect([cloud.ledger.vms.length, vmOf(2).state]).toEqual([2, 'gone']);
+  expect([cloud.ledger.vms.length, vmOf(2).state, cloud.ledger.duplicatedNames]).toEqual([2, 'gone', []]);
   expect((await pools.get()).status).toMatchObject({ settled: true, conditions: [] });
 });

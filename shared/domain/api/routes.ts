@@ -187,7 +187,7 @@ export const ROUTES = {
   confirmRestore: {
     method: 'POST',
     path: '/v1/installation/confirm-restore',
-    summary: 'Accept a restored table as the truth, so that orphans are collected again',
+    summary: 'Accept a restored table as the truth, so that its pools act again',
     statuses: [200],
     reply: installationViewSchema,
   },

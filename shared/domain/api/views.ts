@@ -143,9 +143,27 @@ export const credentialsUseSchema = z.object({
 });
 export type CredentialsUse = z.infer<typeof credentialsUseSchema>;
 
+export const restorePreviewSchema = z.object({
+  pool: z.string(),
+  replicas: z.int(),
+  revision: z.int(),
+  create: z.int().describe('Machines that would be made.'),
+  remove: z.array(z.object({ machine: z.string(), reason: z.string() })).describe('Machines that would be removed.'),
+  orphans: z.array(z.string()).describe('Resources that the table lacks, as far as a sweep has seen them.'),
+  collectsOrphans: z.boolean(),
+  paused: z.boolean(),
+});
+export type RestorePreview = z.infer<typeof restorePreviewSchema>;
+
 export const installationViewSchema = z.object({
   id: z.string(),
-  restored: z.boolean().describe('The table is a copy, so orphans are only reported until that is confirmed.'),
+  restored: z
+    .boolean()
+    .describe('The table is a copy, so nothing is changed in any cloud or cluster until that is confirmed.'),
+  afterConfirmation: z
+    .array(restorePreviewSchema)
+    .optional()
+    .describe('While it is restored: what each pool would then do.'),
 });
 export type InstallationView = z.infer<typeof installationViewSchema>;
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { drainSchema } from '../drain.ts';
 import { faultSchema } from '../errors.ts';
 import { outboxSchema } from '../events.ts';
 import { storedNodeSettingsSchema } from '../node.ts';
@@ -113,29 +114,29 @@ const failureSchema = faultSchema.extend({ at: time, run: z.int().optional() });
 export type Failure = z.infer<typeof failureSchema>;
 
 /** Sweeps from `since` to `seenAt` have found the machine unhealthy. */
-const unhealthySchema = z.object({ message: z.string(), gone: z.boolean(), since: time, seenAt: time });
+const unhealthySchema = z.object({
+  message: z.string(),
+  /**
+   * `running` may still be doing work, and `down` is stopped or failed. `gone` is certain. `missing` vanished together
+   * with many others, so the cloud may be wrong.
+   */
+  vm: z.enum(['running', 'down', 'missing', 'gone']),
+  since: time,
+  seenAt: time,
+});
 export type Unhealthy = z.infer<typeof unhealthySchema>;
 
 /** `spentMs` is the time counted against `timeouts.creation`. */
 const provisioning = z.object({ state: z.literal('provisioning'), spentMs: z.number() });
-const inService = z.object({ state: z.literal('in-service'), runningAt: time, unhealthy: unhealthySchema.optional() });
+const inService = z.object({
+  state: z.literal('in-service'),
+  runningAt: time,
+  unhealthy: unhealthySchema.optional(),
+  /** The cloud says that the VM is gone, but its node is Ready. */
+  isVmDenied: z.boolean().optional(),
+});
 const failed = z.object({ state: z.literal('failed'), failure: failureSchema });
 export type InService = z.infer<typeof inService>;
-
-const drainSchema = z.object({
-  /** On the pool's clock, which stops while the pool is paused. The other times are on the real one. */
-  startedAt: time,
-  /** When the node was known to be cordoned and excluded from load balancers. */
-  cordonedAt: time.optional(),
-  /** Replacement pods that get past the cordon after this are not waited for. */
-  lastCallAt: time.optional(),
-  /** When the pods had gone, and the wait for their volumes began. */
-  emptiedAt: time.optional(),
-  blocked: z.boolean().optional(),
-  /** Pods and volumes have gone, and only the wait for load balancers is left. */
-  cleared: z.boolean().optional(),
-});
-export type Drain = z.infer<typeof drainSchema>;
 
 const stageSchema = z.discriminatedUnion('state', [
   z.object({ state: z.literal('draining'), drain: drainSchema.optional() }),

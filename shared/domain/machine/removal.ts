@@ -1,8 +1,9 @@
-import { type NewEvent, poolwright, recordEvent } from '../events.ts';
+import type { Drain, DrainLoss } from '../drain.ts';
+import { drainLossEvent, poolwright, recordEvent } from '../events.ts';
 import type { Removal } from '../removal.ts';
 import { withNewRun } from './execution.ts';
-import type { Drain, Lifecycle, Machine, Stage } from './record.ts';
-import { mayHaveVm, stageOf } from './state.ts';
+import type { Lifecycle, Machine, Stage } from './record.ts';
+import { isDeleteSent, mayHaveVm, stageOf } from './state.ts';
 
 // The transitions of a machine's lifecycle, from the start of its removal to its end.
 
@@ -35,11 +36,17 @@ export function recordDrain(machine: Machine, drain: Drain, progress = machine.p
   return withStage({ ...machine, progress }, () => ({ state: 'draining', drain }));
 }
 
-/** `loss` is the event that tells what the drain gave up on, if it did. */
-export function markDrained(machine: Machine, loss: NewEvent | undefined, now: number): Machine {
+export function markDrained(machine: Machine, loss: DrainLoss | undefined, now: number): Machine {
   if (stageOf(machine)?.state !== 'draining') return machine;
   const drained = withStage({ ...machine, progress: undefined }, stageAfterDrain);
-  return loss ? recordEvent(drained, loss, poolwright('execution'), now) : drained;
+  return loss ? recordEvent(drained, drainLossEvent(machine.name, loss), poolwright('execution'), now) : drained;
+}
+
+/** The VM was to be left running, but an earlier run had already sent its delete. */
+export function cancelRelease(machine: Machine): Machine {
+  const { lifecycle } = machine;
+  if (lifecycle.state !== 'removing') return machine;
+  return { ...machine, lifecycle: { ...lifecycle, removal: { ...lifecycle.removal, release: undefined } } };
 }
 
 export function markConsoleTried(machine: Machine): Machine {
@@ -67,7 +74,7 @@ function hasten(machine: Machine, lifecycle: Removing, request: Removal): Machin
     ...earlier,
     force: earlier.force || request.force,
     shrink: earlier.shrink || request.shrink,
-    release: earlier.release || (request.force && request.release),
+    release: earlier.release || (request.force || !isDeleteSent(machine) ? request.release : undefined),
     keepUntil: request.keepUntil && earlier.keepUntil,
   };
   const isHastened = (['force', 'release', 'keepUntil'] as const).some((field) => removal[field] !== earlier[field]);

@@ -4,7 +4,7 @@ import { machineName } from '../names.ts';
 import type { Placement } from '../template.ts';
 import { withFirstRun } from './execution.ts';
 import { setObstacle } from './node.ts';
-import type { Machine, ScaleDown, Unhealthy } from './record.ts';
+import type { InService, Machine, ScaleDown } from './record.ts';
 import { isProvisioning, mayHaveVm } from './state.ts';
 
 // The transitions of a machine's lifecycle, from its birth until its removal begins.
@@ -14,6 +14,8 @@ interface RevisionRef {
   readonly lineage: number;
   readonly blueprint: string;
 }
+
+export type Health = Pick<InService, 'unhealthy' | 'isVmDenied'>;
 
 export interface MachineOrder {
   readonly poolId: string;
@@ -52,8 +54,9 @@ export function newMachine(
 }
 
 /** Once a create may have been sent the request is frozen, so this applies only before that. */
-export function moveToBlueprint(machine: Machine, blueprint: string): Machine {
-  return mayHaveVm(machine) ? machine : { ...machine, blueprint };
+export function moveToRevision(machine: Machine, { number, lineage, blueprint }: RevisionRef): Machine {
+  if (mayHaveVm(machine)) return machine;
+  return { ...machine, revision: lineage === machine.lineage ? machine.revision : number, lineage, blueprint };
 }
 
 export function markRunning(machine: Machine, now: number): Machine {
@@ -77,11 +80,11 @@ export function markFailed(machine: Machine, fault: Fault, now: number): Machine
   return recordEvent(failed, { type: 'Failed', data: { machine: machine.name, fault } }, poolwright('execution'), now);
 }
 
-/** Stores a sweep's verdict on a machine in service. Undefined means healthy. */
-export function recordHealth(machine: Machine, unhealthy: Unhealthy | undefined, now: number): Machine {
+/** Stores a sweep's verdict on a machine in service. */
+export function recordHealth(machine: Machine, { unhealthy, isVmDenied }: Health, now: number): Machine {
   const { lifecycle, name } = machine;
   if (lifecycle.state !== 'in-service') return machine;
-  const assessed = { ...machine, lifecycle: { ...lifecycle, unhealthy } };
+  const assessed = { ...machine, lifecycle: { ...lifecycle, unhealthy, isVmDenied } };
   if (Boolean(unhealthy) === Boolean(lifecycle.unhealthy)) return assessed;
   const event = unhealthy
     ? ({ type: 'Unhealthy', data: { machine: name, problem: unhealthy.message } } as const)

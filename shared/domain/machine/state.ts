@@ -1,8 +1,8 @@
+import type { Drain } from '../drain.ts';
 import type { Removal } from '../removal.ts';
 import type {
   BootTimes,
   Claim,
-  Drain,
   Failure,
   InService,
   Intent,
@@ -75,6 +75,12 @@ export function serviceOf(machine: Machine): InService | undefined {
 
 export function unhealthyOf(machine: Machine): Unhealthy | undefined {
   return serviceOf(machine)?.unhealthy;
+}
+
+/** It has been in service, and nothing stands in the way of its VM serving on. */
+export function canStillServe(machine: Machine): boolean {
+  const isDoomed = unhealthyOf(machine)?.vm === 'gone' || removalOf(machine)?.reason === 'interrupted';
+  return serviceOf(machine) !== undefined && !isDoomed && !isDeleteSent(machine);
 }
 
 /** Why it never reached Running, also while it is being removed and after that. */

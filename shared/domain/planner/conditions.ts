@@ -1,15 +1,25 @@
 import { type Condition, type Explanation, explainCondition, type Subject } from '../conditions.ts';
-import { SECOND } from '../duration.ts';
+import { MINUTE, SECOND } from '../duration.ts';
 import type { Fault } from '../errors.ts';
 import type { Machine } from '../machine/record.ts';
-import { drainOf, failureOf, isInService, isProvisioning, membershipOf, registeredNodeOf } from '../machine/state.ts';
+import {
+  drainOf,
+  failureOf,
+  isInService,
+  isProvisioning,
+  membershipOf,
+  registeredNodeOf,
+  serviceOf,
+} from '../machine/state.ts';
 import { observedCondition } from '../pool.ts';
 import { hasStepToTake } from '../steps.ts';
 import { activeIn, countUnhealthy, type Fleet, isRepairPaused, targetSize } from './fleet.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
+import { repairPauseMs } from './repairs.ts';
 
 /** Every new node takes no pods for a moment, while its network plugin and its cloud controller catch up. */
 const USUAL_OBSTACLE_MS = 30 * SECOND;
+const USUAL_DRAIN_MS = 5 * MINUTE;
 
 export interface UnreadableMachine {
   readonly name: string;
@@ -25,7 +35,10 @@ const RULES: readonly ((fleet: Fleet) => Condition | undefined)[] = [
   (fleet) => stepErrors(fleet, 'cluster', 'ClusterUnreachable'),
   nodeNotUsable,
   rollingOut,
+  nodesUnderPressure,
+  vmsNotFound,
   repairPaused,
+  repairsNotHelping,
   scaleDownBlocked,
   drainBlocked,
   startupTaintMissing,
@@ -34,7 +47,9 @@ const RULES: readonly ((fleet: Fleet) => Condition | undefined)[] = [
 /** Every condition that holds for the pool, with at most one of each type. */
 export function conditionsOf(fleet: Fleet, unreadable: readonly UnreadableMachine[]): Condition[] {
   const derived = [recordUnreadable(unreadable), ...RULES.map((rule) => rule(fleet))].flatMap((it) => it ?? []);
-  const observed = fleet.pool.observed.filter(({ type }) => !derived.some((condition) => condition.type === type));
+  const observed = fleet.pool.observed.filter(
+    ({ type }) => type !== 'ResourcesLeft' && !derived.some((condition) => condition.type === type),
+  );
   return [...observed, ...derived];
 }
 
@@ -47,8 +62,9 @@ function paused({ pool }: Fleet): Condition | undefined {
   return pool.settings.paused ? { type: 'Paused', data: {} } : undefined;
 }
 
-function deleting({ pool: { deletion } }: Fleet): Condition | undefined {
-  return deletion && { type: 'Deleting', data: { keepVms: deletion.keepVms } };
+function deleting({ pool: { deletion, observed } }: Fleet): Condition | undefined {
+  const left = observed.find((condition) => condition.type === 'ResourcesLeft')?.data;
+  return deletion && { type: 'Deleting', data: { keepVms: deletion.keepVms, left } };
 }
 
 function backingOff(fleet: Fleet): Condition | undefined {
@@ -107,6 +123,22 @@ function causeOfStall(fleet: Fleet): Explanation | undefined {
   return isIdle ? current.map((machine) => membershipOf(machine)?.obstacle).find(Boolean) : undefined;
 }
 
+function nodesUnderPressure(fleet: Fleet): Condition | undefined {
+  const pressed = activeIn(fleet).filter((it) => isInService(it) && membershipOf(it)?.obstacle?.reason === 'Pressure');
+  const obstacle = pressed[0] && membershipOf(pressed[0])?.obstacle;
+  return obstacle && { type: 'NodesUnderPressure', data: { ...subjectOf(pressed), obstacle } };
+}
+
+function vmsNotFound(fleet: Fleet): Condition | undefined {
+  const denied = activeIn(fleet).filter((machine) => serviceOf(machine)?.isVmDenied);
+  return denied.length > 0 ? { type: 'VmsNotFound', data: subjectOf(denied) } : undefined;
+}
+
+function repairsNotHelping(fleet: Fleet): Condition | undefined {
+  const [pauseMs, rounds] = [repairPauseMs(fleet), fleet.pool.repairs.streak?.rounds ?? 0];
+  return pauseMs > 0 ? { type: 'RepairsNotHelping', data: { rounds, pauseMs } } : undefined;
+}
+
 function repairPaused(fleet: Fleet): Condition | undefined {
   const active = activeIn(fleet);
   if (!isRepairPaused(fleet.pool, active)) return undefined;
@@ -121,10 +153,19 @@ function scaleDownBlocked(fleet: Fleet): Condition | undefined {
   return { type: 'ScaleDownBlocked', data: { protected: target, replicas: settings.replicas } };
 }
 
-function drainBlocked({ machines }: Fleet): Condition | undefined {
-  const blocked = machines.filter((machine) => drainOf(machine)?.blocked);
-  const [first] = blocked;
-  return first && { type: 'DrainBlocked', data: { ...subjectOf(blocked), waitingFor: first.progress ?? '' } };
+function drainBlocked({ machines, now }: Fleet): Condition | undefined {
+  const refused = machines.filter((machine) => drainOf(machine)?.blocked);
+  const slow = machines.filter(
+    (machine) => machine.progress && now - (drainOf(machine)?.startedAt ?? now) >= USUAL_DRAIN_MS,
+  );
+  const [first, isEvictionRefused] = [refused[0] ?? slow[0], refused.length > 0];
+  const subject = subjectOf(isEvictionRefused ? refused : slow);
+  return (
+    first && {
+      type: 'DrainBlocked',
+      data: { ...subject, waitingFor: first.progress ?? '', isRefused: isEvictionRefused },
+    }
+  );
 }
 
 function startupTaintMissing({ current }: Fleet): Condition | undefined {

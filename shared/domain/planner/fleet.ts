@@ -1,7 +1,7 @@
 import { durationMs } from '../duration.ts';
 import type { Machine } from '../machine/record.ts';
 import { removalOf, serviceOf, unhealthyOf, vmOf } from '../machine/state.ts';
-import type { Pool } from '../pool.ts';
+import { covers, type Pool } from '../pool.ts';
 import { shareOf } from '../share.ts';
 import { expandZone } from '../template.ts';
 
@@ -18,6 +18,8 @@ export interface Fleet {
   readonly current: Machine[];
   /** They stay until a rollout replaces them. */
   readonly outdated: Machine[];
+  /** Unhealthy. They stay until their replacements take pods. */
+  readonly replacing: Machine[];
   /** Failed, or being drained or deleted. Their VMs may still exist. */
   readonly leaving: Machine[];
   /** Kept for inspection, outside every count. */
@@ -27,20 +29,32 @@ export interface Fleet {
 const MIN_UNHEALTHY_TO_PAUSE = 3;
 
 export function fleetOf(pool: Pool, machines: readonly Machine[], now: number, unreadable = 0): Fleet {
-  const fleet: Fleet = { pool, now, machines, unreadable, current: [], outdated: [], leaving: [], kept: [] };
+  const fleet: Fleet = {
+    pool,
+    now,
+    machines,
+    unreadable,
+    current: [],
+    outdated: [],
+    replacing: [],
+    leaving: [],
+    kept: [],
+  };
+  const replacing = new Set(pool.repairs.replacing?.ordinals);
   for (const machine of machines) {
     const { state } = machine.lifecycle;
     if (state === 'deleted') continue;
     if (removalOf(machine)?.keepUntil) fleet.kept.push(machine);
     else if (state === 'removing' || state === 'failed') fleet.leaving.push(machine);
-    else fleet[isOutdated(pool, machine, now) ? 'outdated' : 'current'].push(machine);
+    else if (isOutdated(pool, machine, now)) fleet.outdated.push(machine);
+    else fleet[replacing.has(machine.ordinal) && unhealthyOf(machine) ? 'replacing' : 'current'].push(machine);
   }
   return fleet;
 }
 
 /** The machines that are neither failed nor being removed. */
-export function activeIn({ current, outdated }: Fleet): Machine[] {
-  return [...current, ...outdated];
+export function activeIn({ current, outdated, replacing }: Fleet): Machine[] {
+  return [...replacing, ...current, ...outdated];
 }
 
 export function isOutdated({ revision, settings }: Pool, machine: Machine, now: number): boolean {
@@ -48,7 +62,7 @@ export function isOutdated({ revision, settings }: Pool, machine: Machine, now: 
   const { zone } = machine.placement;
   const hasLostItsZone = zone !== undefined && zones.length > 0 && !zones.some((z) => expandZone(z).name === zone);
   const isTooOld = maxAge !== undefined && now - (serviceOf(machine)?.runningAt ?? now) >= durationMs(maxAge);
-  return machine.lineage !== revision.lineage || hasLostItsZone || isTooOld;
+  return !covers(revision, machine) || hasLostItsZone || isTooOld;
 }
 
 /** A rollout lasts until the last old VM is gone, because VMs that are being deleted count against `maxSurge`. */
@@ -61,6 +75,12 @@ export function rolloutLimits({ settings: { rollout, replicas } }: Pool): { surg
   const unavailable = Math.floor(shareOf(rollout.maxUnavailable, replicas));
   // A percentage of a small pool can round to nothing, which would stop the rollout for good.
   return { surge, unavailable: surge === 0 ? Math.max(1, unavailable) : unavailable };
+}
+
+/** How many more VMs `maxSurge` allows. */
+export function surgeRoomIn(fleet: Fleet): number {
+  if (!isRollingOut(fleet)) return Infinity;
+  return neededSize(fleet) + rolloutLimits(fleet.pool).surge - activeIn(fleet).length - fleet.leaving.length;
 }
 
 /** The size to aim for. It is above `replicas` when more machines than that are protected. */
@@ -83,9 +103,9 @@ export function isRepairPaused({ settings }: Pool, active: readonly Machine[]): 
   return unhealthy >= MIN_UNHEALTHY_TO_PAUSE && unhealthy > shareOf(settings.repair.maxUnhealthy, active.length);
 }
 
-/** A VM that is gone leaves no doubt about the cause, so it does not count. */
+/** A VM that is gone or missing does not count, since waiting cannot bring it back. */
 export function countUnhealthy(active: readonly Machine[]): number {
-  return active.filter((machine) => unhealthyOf(machine)?.gone === false).length;
+  return active.filter((machine) => ['running', 'down'].includes(unhealthyOf(machine)?.vm ?? '')).length;
 }
 
 export function zoneOf(machine: Machine): string | undefined {

@@ -3,7 +3,7 @@ import { isLackOfRoom } from '../errors.ts';
 import { failureOf, isProvisioning } from '../machine/state.ts';
 import type { Revision } from '../pool.ts';
 import type { Placement } from '../template.ts';
-import { activeIn, countByZone, type Fleet, isRollingOut, neededSize, rolloutLimits } from './fleet.ts';
+import { activeIn, countByZone, type Fleet, neededSize, surgeRoomIn } from './fleet.ts';
 import { holdOn } from './holds.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
 
@@ -55,14 +55,11 @@ function avoiding(zones: ReadonlySet<string | undefined>, options: Placement[]):
 
 /** How many machines the pool lacks, within `maxSurge` and `maxInFlight`. */
 function roomIn(fleet: Fleet): number {
-  const { pool, current, leaving } = fleet;
-  const needed = neededSize(fleet);
-  const active = activeIn(fleet);
-  const surgeRoom = needed + rolloutLimits(pool).surge - active.length - leaving.length;
+  const { pool, current } = fleet;
   return Math.min(
-    needed - current.length,
-    isRollingOut(fleet) ? surgeRoom : Infinity,
-    (pool.settings.maxInFlight ?? Infinity) - active.filter(isProvisioning).length,
+    neededSize(fleet) - current.length,
+    surgeRoomIn(fleet),
+    (pool.settings.maxInFlight ?? Infinity) - activeIn(fleet).filter(isProvisioning).length,
   );
 }
 

@@ -1,18 +1,23 @@
 import { setObstacle } from '../machine/node.ts';
 import type { Machine, Unhealthy } from '../machine/record.ts';
-import { recordHealth } from '../machine/service.ts';
-import { unhealthyOf } from '../machine/state.ts';
+import { type Health, recordHealth } from '../machine/service.ts';
+import { serviceOf, unhealthyOf } from '../machine/state.ts';
 import { isUnreachable, type Pool } from '../pool.ts';
 import type { Obstacle } from '../usability.ts';
 import type { VmState } from '../vm.ts';
 import { isRepairPaused } from './fleet.ts';
 import { holdOn } from './holds.ts';
 
+/** When this many plain VMs vanish at once with no stated cause, the cloud may be wrong. */
+const MIN_VANISHED_TO_DOUBT = 3;
+
 export interface Examination {
   /** Undefined when the cloud answers, and it is not yet this VM's turn to be read. */
   readonly vm: VmState | undefined;
+  /** The cloud's list lacks the VM, and there was no call budget left to read it by id. */
+  readonly isUnlisted?: boolean;
   /** Undefined for a pool of plain VMs. */
-  readonly node: { readonly obstacle: Obstacle | undefined } | 'missing' | undefined;
+  readonly node: { readonly isReady: boolean; readonly obstacle: Obstacle | undefined } | 'missing' | undefined;
 }
 
 /**
@@ -25,21 +30,42 @@ export function assessHealth(
   examinations: ReadonlyMap<string, Examination>,
   now: number,
 ): Machine[] {
+  const vanished = active.filter((machine) => hasVanished(machine, examinations.get(machine.name)));
+  const isCloudInDoubt = !pool.settings.cluster && vanished.length >= MIN_VANISHED_TO_DOUBT;
+
   const assessed = active.map((machine) => {
     const examination = examinations.get(machine.name);
     const seen = typeof examination?.node === 'object' ? setObstacle(machine, examination.node.obstacle) : machine;
-    return recordHealth(seen, verdictOn(unhealthyOf(machine), examination, now), now);
+    return recordHealth(seen, healthOf(serviceOf(machine) ?? {}, examination, isCloudInDoubt, now), now);
   });
   const timersRestart =
     holdOn(pool) || isUnreachable(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
   return timersRestart ? assessed.map((machine) => withTimerRestarted(machine, now)) : assessed;
 }
 
-function verdictOn(known: Unhealthy | undefined, seen: Examination | undefined, now: number): Unhealthy | undefined {
-  if (!seen) return known && { ...known, since: known.since + now - known.seenAt, seenAt: now };
+function hasVanished(machine: Machine, seen: Examination | undefined): boolean {
+  if (seen?.vm) return seen.vm.state === 'absent';
+  return seen?.isUnlisted === true || unhealthyOf(machine)?.vm === 'missing';
+}
+
+function healthOf(known: Health, seen: Examination | undefined, isCloudInDoubt: boolean, now: number): Health {
+  const earlier = known.unhealthy;
+  if (!seen)
+    return { ...known, unhealthy: earlier && { ...earlier, since: earlier.since + now - earlier.seenAt, seenAt: now } };
   if (!seen.vm) return known;
-  const message = vmProblem(seen.vm) ?? nodeProblem(seen.node);
-  return message ? { message, gone: isGone(seen.vm), since: known?.since ?? now, seenAt: now } : undefined;
+
+  // A kubelet that reports proves that its VM exists and runs, whatever the cloud says.
+  const isNodeReady = typeof seen.node === 'object' && seen.node.isReady;
+  const isVmDenied = (isNodeReady && isGone(seen.vm)) || undefined;
+  const problem = isVmDenied ? undefined : vmProblem(seen.vm);
+  const message = problem ?? nodeProblem(seen.node);
+  if (!message) return { isVmDenied };
+
+  const isInDoubt = seen.vm.state === 'absent' && (isCloudInDoubt || earlier?.vm === 'missing');
+  const vm: Unhealthy['vm'] =
+    !problem || isNodeReady ? 'running' : isInDoubt ? 'missing' : isGone(seen.vm) ? 'gone' : 'down';
+  const doubt = vm === 'missing' ? ', says the cloud, as are several others at once' : '';
+  return { isVmDenied, unhealthy: { message: message + doubt, vm, since: earlier?.since ?? now, seenAt: now } };
 }
 
 function isGone(vm: VmState): boolean {
@@ -47,8 +73,9 @@ function isGone(vm: VmState): boolean {
 }
 
 function withTimerRestarted(machine: Machine, now: number): Machine {
-  const unhealthy = unhealthyOf(machine);
-  return unhealthy ? recordHealth(machine, { ...unhealthy, since: now, seenAt: now }, now) : machine;
+  const known = serviceOf(machine);
+  if (!known?.unhealthy) return machine;
+  return recordHealth(machine, { ...known, unhealthy: { ...known.unhealthy, since: now, seenAt: now } }, now);
 }
 
 function vmProblem(vm: VmState): string | undefined {

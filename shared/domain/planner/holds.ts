@@ -1,16 +1,36 @@
 import type { Machine } from '../machine/record.ts';
-import { isDeleteSent, mayHaveVm, removalOf } from '../machine/state.ts';
-import type { Pool } from '../pool.ts';
+import { canStillServe, isDeleteSent, mayHaveVm, removalOf } from '../machine/state.ts';
+import { observedCondition, type Pool } from '../pool.ts';
 
-/** Why a pool may add and remove nothing at all. */
-export type Hold = 'Paused';
-
-export function holdOn({ settings }: Pool): Hold | undefined {
-  return settings.paused ? 'Paused' : undefined;
+/** What keeps a pool from adding and removing anything at all. */
+export interface Hold {
+  readonly gate: 'TableRestored' | 'Paused';
+  readonly message: string;
 }
 
-/** Whether the machine's next step must wait. A pause lets a VM finish that is already booting or being deleted. */
-export function isStepHeld(pool: Pool, machine: Machine): boolean {
-  if (!holdOn(pool)) return false;
-  return removalOf(machine) ? !isDeleteSent(machine) : !mayHaveVm(machine);
+export const RESTORED: Hold = {
+  gate: 'TableRestored',
+  message: 'The table is a restored one that nobody has confirmed.',
+};
+const PAUSED: Hold = { gate: 'Paused', message: 'The pool is paused.' };
+
+export function holdOn(pool: Pool): Hold | undefined {
+  if (isFrozen(pool)) return RESTORED;
+  return pool.settings.paused ? PAUSED : undefined;
+}
+
+/** A pool in a restored table may be wrong about everything, so unlike a paused one it does not even label a node. */
+export function isFrozen(pool: Pool): boolean {
+  return observedCondition(pool, 'TableRestored') !== undefined;
+}
+
+/** Why the machine's next step must wait, if it must. */
+export function holdOnStep(pool: Pool, machine: Machine): string | undefined {
+  const [hold, removal] = [holdOn(pool), removalOf(machine)];
+  // A pause lets a VM finish that is already booting or being deleted.
+  const isUnderWay = removal ? isDeleteSent(machine) : mayHaveVm(machine);
+  if (hold && (hold === RESTORED || !isUnderWay)) return hold.message;
+
+  const isAboutToBeKept = pool.deletion?.keepVms && removal && !removal.release && canStillServe(machine);
+  return isAboutToBeKept ? 'The pool is being deleted with keepVms, so this VM stays.' : undefined;
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { drainSchema } from '../drain.ts';
 import type { Machine } from '../machine/record.ts';
 import { isLive, removalOf, vmOf } from '../machine/state.ts';
 import { type ResourceRef, resourceRefSchema } from '../vm.ts';
@@ -8,7 +9,11 @@ const MAX_SIGHTINGS = 500;
 
 /** A resource that sweeps have seen with no owner. */
 export const sightingSchema = resourceRefSchema.extend({
+  /** When its grace began. */
   firstSeenAt: z.number(),
+  /** The last sweep could not have collected it. Its grace starts again when one can. */
+  isSpared: z.boolean().optional(),
+  drain: drainSchema.optional(),
   /** When its deletion was last asked for. */
   collectedAt: z.number().optional(),
   /** How the cloud answered the last time. Only a change of this is worth an event. */
@@ -71,6 +76,12 @@ export function updateSightings(
   const seenKeys = new Set(seen.map(sightingKey));
   const unlisted = earlier.filter((it) => !listedKinds.has(it.kind) && !seenKeys.has(sightingKey(it)));
   return [...seen, ...unlisted].sort((a, b) => a.firstSeenAt - b.firstSeenAt).slice(0, MAX_SIGHTINGS);
+}
+
+/** Starts the grace again for an orphan that was spared, such as one whose node has only just stopped being Ready. */
+export function withSparing(sighting: Sighting, isSpared: boolean, now: number): Sighting {
+  if (isSpared) return { ...sighting, isSpared };
+  return sighting.isSpared ? { ...sighting, isSpared: undefined, firstSeenAt: now } : sighting;
 }
 
 /** Seen now, and first seen at least the grace ago. A VM goes before its parts, and stubborn ones take turns. */

@@ -1,4 +1,5 @@
 import { groupBy } from 'es-toolkit';
+import { changedFields } from '../changes.ts';
 import { durationMs } from '../duration.ts';
 import { isLackOfRoom } from '../errors.ts';
 import { type NewEvent, poolwright, recordEvent } from '../events.ts';
@@ -9,7 +10,8 @@ import type { Addition, Pool } from '../pool.ts';
 import { placementKey } from '../template.ts';
 import { type Fleet, fleetOf } from './fleet.ts';
 import { type Growth, planGrowth } from './growth.ts';
-import { type Block, judge, type Proposal } from './policy.ts';
+import { AWAITING_REPLACEMENT, type Block, judge, type Proposal, type Verdict } from './policy.ts';
+import { repairsAfter } from './repairs.ts';
 import { rulesFor } from './rules.ts';
 
 const MAX_KEPT = 3;
@@ -21,6 +23,7 @@ export interface Plan extends Growth {
   readonly removals: PlannedRemoval[];
   readonly blocked: BlockedRemoval[];
   readonly rollout: Pool['rollout'];
+  readonly repairs: Pool['repairs'];
 }
 
 /** What a pool should do next, given all of its machines. Every decision to add or remove one is made here. */
@@ -30,30 +33,38 @@ export function planPool(pool: Pool, machines: readonly Machine[], now: number, 
   const blocked: BlockedRemoval[] = [];
 
   for (const rule of rulesFor(fleet)) {
-    const admitted: Proposal[] = [];
-    for (const { block, ...proposal } of judge(fleet, rule(fleet))) {
-      if (block) blocked.push({ ...proposal, block });
-      else admitted.push(proposal);
-    }
-    const planned = keepingSomeForInspection(fleet, admitted);
-    removals.push(...planned);
-    fleet = afterRemovals(fleet, planned);
+    const verdicts = judge(fleet, rule(fleet));
+    const admitted = keepingSomeForInspection(
+      fleet,
+      verdicts.filter(({ block }) => !block),
+    );
+    removals.push(...admitted);
+    blocked.push(...verdicts.filter((verdict): verdict is BlockedRemoval => verdict.block !== undefined));
+    fleet = afterRemovals(withRepairs(fleet, verdicts), admitted);
   }
 
   const growth = planGrowth(fleet);
   const times = [growth.wakeAt, ...blocked.map(({ block }) => block.lookAgainAt)];
   const wakeAt = times.filter((time): time is number => time !== undefined && time > now).sort((a, b) => a - b)[0];
-  const isProven = fleet.current.some(isAvailable);
-  return { ...growth, wakeAt, removals, blocked, rollout: isProven ? { state: 'proven' } : pool.rollout };
+  const isProven = fleet.current.some((machine) => isAvailable(machine) && machine.lineage === pool.revision.lineage);
+  return {
+    ...growth,
+    wakeAt,
+    removals,
+    blocked,
+    repairs: fleet.pool.repairs,
+    rollout: isProven ? { state: 'proven' } : pool.rollout,
+  };
 }
 
 /** Commits a plan to the pool's record, with its events: it allots the ordinals and names the removals. */
 export function withPlan(pool: Pool, plan: Plan, now: number): Pool {
-  const { additions, removals, blocked, rollout } = plan;
+  const { additions, removals, blocked, rollout, repairs } = plan;
   const waiting = new Set(blocked.filter(isOnRequest).map(({ machine }) => machine.ordinal));
   const planned: Pool = {
     ...pool,
     rollout,
+    repairs,
     nextOrdinal: pool.nextOrdinal + additions.length,
     requests: pool.requests.filter(({ ordinals }) => ordinals.some((ordinal) => waiting.has(ordinal))),
     addition: additionOf(pool, plan, now),
@@ -103,6 +114,16 @@ function keepingSomeForInspection({ pool, kept, now }: Fleet, admitted: readonly
       ? { ...proposal, removal: { ...proposal.removal, keepUntil: now + durationMs(keepFailed) } }
       : proposal,
   );
+}
+
+function withRepairs(fleet: Fleet, verdicts: readonly Verdict[]): Fleet {
+  const machinesAt = (gate: string | undefined): Machine[] =>
+    verdicts
+      .filter(({ reason, block }) => reason === 'unhealthy' && block?.gate === gate)
+      .map(({ machine }) => machine);
+  const repairs = repairsAfter(fleet, machinesAt(undefined), machinesAt(AWAITING_REPLACEMENT));
+  if (changedFields(repairs, fleet.pool.repairs).length === 0) return fleet;
+  return fleetOf({ ...fleet.pool, repairs }, fleet.machines, fleet.now, fleet.unreadable);
 }
 
 function afterRemovals(fleet: Fleet, removals: readonly PlannedRemoval[]): Fleet {

@@ -1,27 +1,45 @@
 import { durationMs } from '../duration.ts';
 import type { Machine } from '../machine/record.ts';
-import { isAvailable, isInService, isProvisioning, openIntentOf, removalOf, unhealthyOf } from '../machine/state.ts';
-import { isUnreachable } from '../pool.ts';
+import { isAvailable, isProvisioning, mayHaveVm, openIntentOf, removalOf, unhealthyOf } from '../machine/state.ts';
+import { isUnreachable, type Pool } from '../pool.ts';
 import type { Removal } from '../removal.ts';
 import { activeIn, type Fleet, isProtected, isRepairPaused, neededSize, rolloutLimits } from './fleet.ts';
 import { holdOn } from './holds.ts';
+import { beginsRound, countRepairsUnderWay, countReplaced, mayRemoveFirst, repairPauseMs } from './repairs.ts';
 
 // The disruption policy. Rules only propose removals; whether a machine may go is decided here and nowhere else.
 
 /** Which gates a removal must pass, in order, by the reason for which a rule proposed it. */
 const POLICY = {
   'pool-deleted': [notHeld],
+  'vm-kept': [notHeld, finishedProvisioning],
   requested: [notHeld],
   interrupted: [notHeld],
   'inspection-over': [notHeld],
   failed: [notHeld],
   refused: [notHeld, noCreateInFlight],
   'vm-gone': [notHeld, reachable],
-  unhealthy: [notHeld, reachable, healthTimeoutPassed, templateResolved, withinMaxUnhealthy, withinMaxConcurrent],
+  'vm-missing': [notHeld, reachable, healthTimeoutPassed],
+  unhealthy: [
+    notHeld,
+    reachable,
+    healthTimeoutPassed,
+    templateResolved,
+    withinMaxUnhealthy,
+    repairsAreHelping,
+    withinMaxConcurrent,
+    replacementIsUsable,
+  ],
   'scale-down': [notHeld, notProtected],
   'outdated-unfinished': [notHeld, templateResolved],
   outdated: [notHeld, withinMaxUnavailable],
 } satisfies Record<string, readonly Gate[]>;
+
+/** The gate at which an unhealthy machine's repair has begun: the pool now makes its replacement. */
+export const AWAITING_REPLACEMENT = 'ReplacementNotUsable';
+
+/** How long the drain of a broken machine may take, unless the pool sets `timeouts.drain`. */
+export const REPAIR_DRAIN_TIMEOUT = '2h';
 
 export type Reason = keyof typeof POLICY;
 
@@ -59,9 +77,14 @@ export function judge(fleet: Fleet, proposals: readonly Proposal[]): Verdict[] {
   return proposals.map((proposal) => ({ ...proposal, block: blockOf(proposal) }));
 }
 
+/** Time alone never breaks a disruption budget on a healthy node, unless the user has asked for a deadline. */
+export function drainTimeoutOf({ settings }: Pool, machine: Machine): string {
+  const isBroken = unhealthyOf(machine) || ['failed', 'interrupted'].includes(removalOf(machine)?.reason ?? '');
+  return settings.timeouts.drain ?? (isBroken ? REPAIR_DRAIN_TIMEOUT : 'never');
+}
+
 function notHeld({ pool }: Fleet): ReturnType<Gate> {
-  const hold = holdOn(pool);
-  return () => hold && { gate: hold, message: 'The pool is paused.' };
+  return () => holdOn(pool);
 }
 
 function reachable({ pool }: Fleet): ReturnType<Gate> {
@@ -76,6 +99,12 @@ function templateResolved({ pool }: Fleet): ReturnType<Gate> {
 function noCreateInFlight(): ReturnType<Gate> {
   return (machine) =>
     openIntentOf(machine) && { gate: 'CreateInFlight', message: 'Its latest create may yet succeed.' };
+}
+
+/** A VM that was let go half-way would keep its startup taint for good. */
+function finishedProvisioning(): ReturnType<Gate> {
+  const block = { gate: 'Provisioning', message: 'Its VM is let go once it takes pods.' };
+  return (machine) => (isProvisioning(machine) && mayHaveVm(machine) ? block : undefined);
 }
 
 function notProtected(): ReturnType<Gate> {
@@ -104,18 +133,26 @@ function withinMaxConcurrent(fleet: Fleet): ReturnType<Gate> {
   return limitedTo(maxConcurrent - countRepairsUnderWay(fleet), 'MaxConcurrent', message);
 }
 
-/**
- * A repair lasts until the old machine has gone and its replacement is Running. Deleted records stay for a while, so a
- * replacement that cannot be made still counts. A pool that is short of machines for another reason can go on healing.
- */
-function countRepairsUnderWay(fleet: Fleet): number {
-  const countRepaired = (machines: readonly Machine[]): number =>
-    machines.filter((machine) => removalOf(machine)?.reason === 'unhealthy').length;
-  const active = activeIn(fleet);
-  const lacking = neededSize(fleet) - active.filter(isInService).length;
-  const awaited = Math.min(lacking, Math.max(countRepaired(fleet.machines), active.filter(isProvisioning).length));
-  const gone = active.filter((machine) => unhealthyOf(machine)?.gone);
-  return gone.length + Math.max(countRepaired(fleet.leaving), awaited);
+function repairsAreHelping(fleet: Fleet): ReturnType<Gate> {
+  const lookAgainAt = (fleet.pool.repairs.streak?.startedAt ?? 0) + repairPauseMs(fleet);
+  const block = {
+    gate: 'RepairsNotHelping',
+    message: 'The last repairs did not help, so the next waits.',
+    lookAgainAt,
+  };
+  return (machine) =>
+    repairPauseMs(fleet) > 0 && fleet.now < lookAgainAt && beginsRound(fleet, machine) ? block : undefined;
+}
+
+/** A VM that runs may still serve its pods, for example when only its way to the control plane is cut. */
+function replacementIsUsable(fleet: Fleet): ReturnType<Gate> {
+  const limit = Math.max(countReplaced(fleet), mayRemoveFirst(fleet) ? 1 : 0);
+  const check = limitedTo(
+    limit,
+    AWAITING_REPLACEMENT,
+    'Its VM still runs, so it stays until its replacement takes pods.',
+  );
+  return (machine) => (unhealthyOf(machine)?.vm === 'running' ? check(machine) : undefined);
 }
 
 /** Old machines go only as new ones become available. If the new ones never do, the old ones stay. */

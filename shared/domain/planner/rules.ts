@@ -1,7 +1,7 @@
 import { partition } from 'es-toolkit';
 import type { Machine } from '../machine/record.ts';
 import { beginRemoval } from '../machine/removal.ts';
-import { failureOf, isAvailable, isProvisioning, removalOf, unhealthyOf, wasAccepted } from '../machine/state.ts';
+import { canStillServe, isAvailable, isProvisioning, mayHaveVm, removalOf, unhealthyOf } from '../machine/state.ts';
 import type { Removal } from '../removal.ts';
 import { placementKey } from '../template.ts';
 import { activeIn, type Fleet, isProtected, targetSize } from './fleet.ts';
@@ -15,7 +15,7 @@ export type Rule = (fleet: Fleet) => Proposal[];
 /** Each rule sees the fleet without the machines that the rules before it have had removed. */
 export function rulesFor({ pool }: Fleet): readonly Rule[] {
   if (pool.deletion) return [requested, poolDeleted];
-  return [requested, inspectionOver, failed, refused, broken, surplus, outdatedUnfinished, outdated];
+  return [requested, inspectionOver, failed, refused, outdatedUnfinished, broken, surplus, outdated];
 }
 
 function requested({ pool, machines }: Fleet): Proposal[] {
@@ -28,9 +28,11 @@ function requested({ pool, machines }: Fleet): Proposal[] {
 function poolDeleted({ pool, machines }: Fleet): Proposal[] {
   const { force, keepVms } = pool.deletion ?? {};
   return machines.flatMap((machine) => {
-    const release = keepVms && (force || (wasAccepted(machine) && !failureOf(machine)));
+    const mayServe = canStillServe(machine) || (isProvisioning(machine) && mayHaveVm(machine));
+    const release = keepVms && (force || mayServe);
     const removal = { reason: 'pool-deleted', force: force || undefined, release: release || undefined } as const;
-    return beginRemoval(machine, removal) === machine ? [] : propose([machine], 'pool-deleted', removal);
+    if (beginRemoval(machine, removal) === machine) return [];
+    return propose([machine], release && !force ? 'vm-kept' : 'pool-deleted', removal);
   });
 }
 
@@ -57,16 +59,19 @@ function refused(fleet: Fleet): Proposal[] {
   return propose(hasAlternative ? [newest, ...others] : others, 'refused', { reason: 'refused' });
 }
 
-/** Machines whose VM is gone come first, and then those that have been unhealthy for longest. */
+/** Repairs that have begun come first, and then the machines that have been unhealthy for longest. */
 function broken(fleet: Fleet): Proposal[] {
-  const unhealthyMs = (machine: Machine): number => {
+  const urgency = (machine: Machine): number => {
     const { since = 0, seenAt = 0 } = unhealthyOf(machine) ?? {};
-    return seenAt - since;
+    return fleet.pool.repairs.replacing?.ordinals.includes(machine.ordinal) ? Number.MAX_SAFE_INTEGER : seenAt - since;
   };
-  const [gone, others] = partition(activeIn(fleet).filter(unhealthyOf), (it) => unhealthyOf(it)?.gone === true);
-  others.sort((a, b) => unhealthyMs(b) - unhealthyMs(a));
-  const removal = { reason: 'unhealthy' } as const;
-  return [...propose(gone, 'vm-gone', removal), ...propose(others, 'unhealthy', removal)];
+  const machines = activeIn(fleet)
+    .filter(unhealthyOf)
+    .sort((a, b) => urgency(b) - urgency(a));
+  return machines.flatMap((machine) => {
+    const vm = unhealthyOf(machine)?.vm;
+    return propose([machine], vm === 'gone' || vm === 'missing' ? `vm-${vm}` : 'unhealthy', { reason: 'unhealthy' });
+  });
 }
 
 function surplus(fleet: Fleet): Proposal[] {

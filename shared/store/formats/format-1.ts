@@ -17,11 +17,17 @@ const poolSchema = z.looseObject({
 
 export function poolFrom1(data: unknown): unknown {
   const { settings, addition, census, notices, ...pool } = poolSchema.parse(data);
+  const { drain, ...timeouts } = settings.timeouts;
   return {
     ...pool,
-    settings: { ...settings, timeouts: { deregistration: '5s', ...settings.timeouts } },
+    // Format 1 cannot tell its default of two hours from a chosen deadline, so that becomes the new default.
+    settings: {
+      ...settings,
+      timeouts: { ...timeouts, deregistration: '5s', drain: drain === '2h' ? undefined : drain },
+    },
     // The next plan finds out whether machines of the current revision take pods.
     rollout: { state: 'unproven', lastGood: pool.history[0] },
+    repairs: {},
     requests: [],
     addition: addition && {
       firstOrdinal: addition.firstOrdinal,

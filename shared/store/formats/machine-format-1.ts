@@ -32,9 +32,9 @@ const machineSchema = z.object({
   initializedAt: time,
   runningAt: time,
   failure: passedOn,
-  sickness: passedOn,
+  sickness: z.looseObject({ gone: z.boolean() }).optional(),
   removal: z.looseObject({ force: passedOn, release: passedOn, keepUntil: time }).optional(),
-  drain: passedOn,
+  drain: z.looseObject({}).optional(),
   drainedAt: time,
   deleteSentAt: time,
   vmGoneAt: time,
@@ -93,14 +93,15 @@ function lifecycleOf(old: OldMachine): object {
   const mayHavePods = old.cluster && (old.acceptedAt || old.intent);
   const isDraining = mayHavePods && !old.drainedAt && !removal.force && !removal.release;
   const stage = isDraining
-    ? { state: 'draining', drain: old.drain }
+    ? { state: 'draining', drain: old.drain && { ...old.drain, spentMs: 0 } }
     : { state: removal.keepUntil ? 'kept' : 'deleting' };
   return { state: 'removing', removal, from, stage };
 }
 
 function stateBeforeRemoval({ failure, runningAt, sickness, spentMs }: OldMachine): object {
   if (failure) return { state: 'failed', failure };
-  return runningAt ? { state: 'in-service', runningAt, unhealthy: sickness } : { state: 'provisioning', spentMs };
+  const unhealthy = sickness && { ...sickness, vm: sickness.gone ? 'gone' : 'running' };
+  return runningAt ? { state: 'in-service', runningAt, unhealthy } : { state: 'provisioning', spentMs };
 }
 
 function vmOf(old: OldMachine): object {

@@ -1,0 +1,51 @@
+import { poolwright, recordEvent } from '../../shared/domain/events.ts';
+import { isFrozen } from '../../shared/domain/planner/holds.ts';
+import type { Pool } from '../../shared/domain/pool.ts';
+import { describeResource } from '../../shared/domain/vm.ts';
+import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { flushMachineEvents, flushPoolEvents } from '../../shared/services/event-delivery.ts';
+import type { Stored } from '../../shared/store/records.ts';
+import { takeInventory } from './inventory.ts';
+import { type OrphanReport, sweepOrphans } from './orphans.ts';
+import { followTableState } from './restore.ts';
+import { tidy, WATCH_MS } from './tidy.ts';
+
+/** Collects what a cloud delivers after its pool has gone. After a day with nothing left, the pool is forgotten. */
+export async function watchTombstone(context: InvocationContext, read: Stored<Pool>): Promise<void> {
+  const { store } = context;
+  const followed = await followTableState(store, read);
+  const pool = followed && (await flushPoolEvents(context, followed));
+  if (!pool || isFrozen(pool)) return;
+
+  const { machines, unreadable } = await store.machines.all(pool.id);
+  const snapshot = { pool, machines: await flushMachineEvents(context, pool.id, machines), unreadable };
+  const orphans = pool.deletion?.keepVms
+    ? undefined
+    : await sweepOrphans(context, snapshot, await takeInventory(context, snapshot));
+  await tidy(context, snapshot);
+
+  const isWatchOver = Date.now() - (pool.deletedAt ?? Infinity) >= WATCH_MS;
+  if (orphans && (isWatchOver || ['BacksReadyNode', 'ReportOnly'].includes(orphans.reason)))
+    await showAgain(context, pool, orphans);
+  if (orphans || !isWatchOver || machines.length + unreadable.length > 0) return;
+
+  const sightings = await store.sightings.get(pool.id);
+  await store.sightings.set(pool.id, sightings, { sightings: [], outbox: { ...sightings.outbox, pending: [] } });
+  // The tombstone goes first, so that nothing looks for a blueprint that has gone. The list of owners finds them again.
+  await store.pools.forget(pool);
+  await store.blueprints.removeAll(pool.id);
+}
+
+/** Leftovers that need a person must not hide behind a 404, so the pool is listed as Deleting again. */
+async function showAgain(
+  context: InvocationContext,
+  tombstone: Pool,
+  { first }: NonNullable<OrphanReport>,
+): Promise<void> {
+  const { store, queues, platform } = context;
+  const event = { type: 'LeftoversFound', data: {} } as const;
+  const pool = recordEvent({ ...tombstone, deletedAt: undefined }, event, poolwright('sweep'), Date.now());
+  if (await store.pools.unbury(tombstone, pool)) return queues.enqueuePool(pool.id, 'sweep');
+  platform.telemetry.log('warn', `A deleted pool has left ${describeResource(first)}`, { pool: pool.id });
+  platform.telemetry.metric('PoolUnsettled', 1);
+}

@@ -1,0 +1,40 @@
+import type { RestorePreview } from '../api/views.ts';
+import { withDecisionsAndRequests } from '../decisions.ts';
+import type { Machine } from '../machine/record.ts';
+import { removalOf, unhealthyOf } from '../machine/state.ts';
+import type { Pool } from '../pool.ts';
+import { describeResource, type ResourceRef } from '../vm.ts';
+import { fleetOf, isProtected, neededSize } from './fleet.ts';
+import { planPool } from './plan.ts';
+
+/** All that a pool in a restored table will do once that is confirmed, and not only its first steps. */
+export function previewRestore(
+  pool: Pool,
+  records: readonly Machine[],
+  orphans: readonly ResourceRef[],
+  now: number,
+): RestorePreview {
+  const { name, replicas, paused } = pool.settings;
+  const machines = withDecisionsAndRequests(pool, records);
+  const fleet = fleetOf(pool, machines, now);
+  const { current, leaving } = fleet;
+  const { removals, blocked } = planPool(pool, machines, now);
+  const proposed = [...removals, ...blocked].filter(
+    (it) => !it.removal.release && !(it.reason === 'scale-down' && isProtected(it.machine)),
+  );
+  const reasons = new Map([
+    ...proposed.map(({ machine, reason }) => [machine.name, reason] as const),
+    ...leaving.flatMap((it) => (removalOf(it)?.release ? [] : [[it.name, removalOf(it)?.reason ?? 'failed'] as const])),
+  ]);
+  const staying = current.filter((machine) => !unhealthyOf(machine) && machine.vm.state !== 'none');
+  return {
+    pool: name,
+    replicas,
+    revision: pool.revision.number,
+    create: pool.deletion ? 0 : Math.max(0, neededSize(fleet) - staying.length),
+    remove: [...reasons].map(([machine, reason]) => ({ machine, reason })),
+    orphans: orphans.map(describeResource),
+    collectsOrphans: pool.settings.orphans === 'collect',
+    paused,
+  };
+}

@@ -3,18 +3,19 @@ import { PolicyStatement, type PolicyStatementProps } from 'aws-cdk-lib/aws-iam'
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { type EnvironmentVariable, FUNCTION_NAMES } from '../shared/domain/deployment.ts';
+import { MINUTE } from '../shared/domain/duration.ts';
 import { EC2_RIGHTS } from '../shared/providers/ec2/rights.ts';
 import { ec2Statements } from './ec2-access.ts';
 import { NEEDS, type Needs, type SecretKind } from './needs.ts';
 import type { Parts } from './parts.ts';
-import type { PoolwrightProps } from './props.ts';
+import { type PoolwrightProps, sweepMinutes } from './props.ts';
 
 /** Tells each function where the things that it needs are, and allows it those and no others. */
 export function giveAccess(installation: Parts, props: PoolwrightProps): void {
   for (const name of FUNCTION_NAMES) {
     const lambda = installation.functions[name];
     const needs = NEEDS[name];
-    for (const [variable, value] of Object.entries(environmentFor(needs, installation))) {
+    for (const [variable, value] of Object.entries(environmentFor(needs, installation, props))) {
       lambda.addEnvironment(variable, value);
     }
 
@@ -42,9 +43,14 @@ export function viaService(installation: Parts, service: string): Record<string,
   return { StringEquals: { 'kms:ViaService': `${service}.${Stack.of(installation).region}.amazonaws.com` } };
 }
 
-function environmentFor(needs: Needs, installation: Parts): Partial<Record<EnvironmentVariable, string>> {
+function environmentFor(
+  needs: Needs,
+  installation: Parts,
+  props: PoolwrightProps,
+): Partial<Record<EnvironmentVariable, string>> {
   return {
     TABLE_NAME: installation.table.tableName,
+    SWEEP_EVERY_MS: String(sweepMinutes(props) * MINUTE),
     ...(needs.sendsTo?.includes('pool') && { POOL_QUEUE_URL: installation.poolQueue.queueUrl }),
     ...(needs.sendsTo?.includes('machine') && { MACHINE_QUEUE_URL: installation.machineQueue.queueUrl }),
     ...(needs.executions && { STATE_MACHINE_ARN: installation.stateMachine.stateMachineArn }),

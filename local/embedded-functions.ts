@@ -21,13 +21,18 @@ export class EmbeddedFunctions {
   readonly #queue = new InvocationQueue();
   #state: 'open' | 'closing' | 'closed' = 'open';
 
-  constructor(aws: AwsEndpoint, log: Telemetry['log']) {
+  constructor(aws: AwsEndpoint, log: Telemetry['log'], sweepEveryMs: number) {
     // Whatever outlasts the grace is frozen at its next call, as a kill would leave it.
     const whileOpen =
       <Request, Reply>(send: (request: Request) => Promise<Reply>) =>
       (request: Request): Promise<Reply> =>
         this.#state === 'closed' ? new Promise(() => {}) : send(request);
-    this.#platform = localPlatform(whileOpen(aws), whileOpen(nodeTransport), { log, metric() {}, flush() {} });
+    this.#platform = localPlatform(
+      whileOpen(aws),
+      whileOpen(nodeTransport),
+      { log, metric() {}, flush() {} },
+      sweepEveryMs,
+    );
   }
 
   invoke(name: FunctionName, event: unknown): Promise<unknown> {

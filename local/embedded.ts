@@ -55,7 +55,7 @@ async function assemble(
   onClose(() => withdrawServer(dataDir));
 
   const [definition, token] = await Promise.all([loadDefinition(), keepToken(dataDir)]);
-  const functions = new EmbeddedFunctions((call) => runtime.serve(call), log);
+  const functions = new EmbeddedFunctions((call) => runtime.serve(call), log, sweepEveryMs);
   const invoke: Invoke = (name, event) => functions.invoke(name, event);
   onClose(() => functions.close());
 

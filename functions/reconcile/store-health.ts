@@ -6,19 +6,26 @@ import { recordHealth } from '../../shared/domain/machine/service.ts';
 import { membershipOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { activeIn, fleetOf } from '../../shared/domain/planner/fleet.ts';
 import { assessHealth, type Examination } from '../../shared/domain/planner/health.ts';
+import { sweepEveryMsOf } from '../../shared/platform/platform.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { WRITE_CONCURRENCY } from '../../shared/store/store.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** Writes what a sweep found to the machines' records. True if any of them has changed. */
 export async function storeHealth(
-  { store }: InvocationContext,
+  { store, platform }: InvocationContext,
   { pool, machines }: Snapshot,
   examinations: ReadonlyMap<string, Examination>,
 ): Promise<boolean> {
   const now = Date.now();
   const records = new Map(machines.map((machine) => [machine.name, machine]));
-  const assessed = assessHealth(pool, activeIn(fleetOf(pool, machines, now)), examinations, now);
+  const assessed = assessHealth(
+    pool,
+    activeIn(fleetOf(pool, machines, now)),
+    examinations,
+    now,
+    sweepEveryMsOf(platform),
+  );
 
   const write = async (machine: Machine): Promise<boolean> => {
     const read = records.get(machine.name);

@@ -35,6 +35,7 @@ export const ENVIRONMENT: Readonly<Record<EnvironmentVariable, string>> = {
   MACHINE_QUEUE_URL: queueUrl('machine'),
   STATE_MACHINE_ARN,
   SECRET_PREFIX,
+  SWEEP_EVERY_MS: 'Infinity',
 };
 
 /** All that AWS does between the functions. It runs the same in real and in virtual time. */
@@ -89,8 +90,14 @@ export class Runtime {
   }
 }
 
-export function localPlatform(aws: AwsEndpoint, transport: Transport, telemetry: Telemetry): Platform {
-  return { env: (name) => ENVIRONMENT[name], aws: clientSettingsFor(aws), transport, telemetry, hasConsole: false };
+export function localPlatform(
+  aws: AwsEndpoint,
+  transport: Transport,
+  telemetry: Telemetry,
+  sweepEveryMs = Infinity,
+): Platform {
+  const environment = { ...ENVIRONMENT, SWEEP_EVERY_MS: String(sweepEveryMs) };
+  return { env: (name) => environment[name], aws: clientSettingsFor(aws), transport, telemetry, hasConsole: false };
 }
 
 function nowAndEvery(intervalMs: number, work: () => void): () => void {

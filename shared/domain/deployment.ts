@@ -19,6 +19,7 @@ export type EnvironmentVariable =
   | 'POOL_QUEUE_URL'
   | 'MACHINE_QUEUE_URL'
   | 'STATE_MACHINE_ARN'
+  | 'SWEEP_EVERY_MS'
   /** Secrets are `<prefix>credentials/<name>` and `<prefix>secrets/<name>`. */
   | 'SECRET_PREFIX';
 

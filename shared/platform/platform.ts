@@ -28,3 +28,8 @@ export interface Platform {
   /** Whether executions can be opened in the AWS console. */
   readonly hasConsole: boolean;
 }
+
+/** Infinite where nothing sweeps unasked. */
+export function sweepEveryMsOf(platform: Platform): number {
+  return Number(platform.env('SWEEP_EVERY_MS'));
+}

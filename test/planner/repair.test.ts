@@ -123,7 +123,7 @@ describe('the health timer', () => {
       const examination = LOOKS[look];
       const examinations = new Map(examination && paper.machines.map(({ name }) => [name, examination] as const));
       paper.now += MINUTE;
-      paper.machines = assessHealth(paper.pool, paper.machines, examinations, paper.now);
+      paper.machines = assessHealth(paper.pool, paper.machines, examinations, paper.now, MINUTE);
       setBlind(paper, look === 'blind');
       return paper.plan().removals.length > 0;
     });
@@ -151,6 +151,6 @@ describe('the health timer', () => {
     const { pool, machines, now } = new PaperPool({ replicas: 1 });
     const restarting = new Map(machines.map(({ name }) => [name, { ...RUNNING, vm: { state: 'creating' } }] as const));
 
-    expect(assessHealth(pool, machines, restarting, now).map(unhealthyOf)).toEqual([undefined]);
+    expect(assessHealth(pool, machines, restarting, now, MINUTE).map(unhealthyOf)).toEqual([undefined]);
   });
 });

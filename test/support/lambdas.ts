@@ -33,6 +33,7 @@ export interface Surroundings {
   readonly interceptor: Interceptor;
   readonly observations: Observations;
   readonly latencyMs: LatencyMs;
+  readonly sweepEveryMs: number | undefined;
 }
 
 /** As on Lambda, an instance serves one invocation at a time, so its warm state dies with it and with no other. */
@@ -114,6 +115,7 @@ class Instance {
         (call) => this.#unlessDead(this.#pass(toAws(call, aws), surroundings.latencyMs[call.service])),
         (request) => this.#unlessDead(this.#transport(request)),
         observations.telemetryOf(() => (this.#isDead ? undefined : this.#invocation)),
+        surroundings.sweepEveryMs,
       ),
     );
   }

@@ -48,7 +48,8 @@ export async function startVirtualAws(options: VirtualAwsOptions) {
   const deliveries = new Deliveries(queues);
   const observations = new Observations((error) => time.interrupt(error));
   const aws: Surroundings['aws'] = (call) => runtime.serve(call);
-  const lambdas = new Lambdas({ handlers, aws, hosts, interceptor, observations, latencyMs });
+  const sweepEveryMs = sweepEverySeconds ? sweepEverySeconds * 1000 : undefined;
+  const lambdas = new Lambdas({ handlers, aws, hosts, interceptor, observations, latencyMs, sweepEveryMs });
   const table = await openTestTable(time, lambdas);
 
   const invoke: Invoke = (name, event) => {
@@ -63,7 +64,7 @@ export async function startVirtualAws(options: VirtualAwsOptions) {
     invoke,
     queueConcurrency,
     readSecret: async (kind, name) => stored[kind].get(name),
-    sweepEveryMs: sweepEverySeconds ? sweepEverySeconds * 1000 : undefined,
+    sweepEveryMs,
     keepClosedExecutions: Infinity,
     onError: (error) => observations.noteError(`the runtime threw: ${inspect(error)}`),
   });

@@ -123,6 +123,8 @@ const unhealthySchema = z.object({
   vm: z.enum(['running', 'down', 'missing', 'gone']),
   since: time,
   seenAt: time,
+  /** The last sweep, if that had no turn to read the VM. */
+  sweptAt: time.optional(),
 });
 export type Unhealthy = z.infer<typeof unhealthySchema>;
 

@@ -1,3 +1,4 @@
+import { unwatchedMs } from '../clock.ts';
 import { setObstacle } from '../machine/node.ts';
 import type { Machine, Unhealthy } from '../machine/record.ts';
 import { type Health, recordHealth } from '../machine/service.ts';
@@ -29,6 +30,7 @@ export function assessHealth(
   active: readonly Machine[],
   examinations: ReadonlyMap<string, Examination>,
   now: number,
+  sweepEveryMs: number,
 ): Machine[] {
   const vanished = active.filter((machine) => hasVanished(machine, examinations.get(machine.name)));
   const isCloudInDoubt = !pool.settings.cluster && vanished.length >= MIN_VANISHED_TO_DOUBT;
@@ -36,7 +38,8 @@ export function assessHealth(
   const assessed = active.map((machine) => {
     const examination = examinations.get(machine.name);
     const seen = typeof examination?.node === 'object' ? setObstacle(machine, examination.node.obstacle) : machine;
-    return recordHealth(seen, healthOf(serviceOf(machine) ?? {}, examination, isCloudInDoubt, now), now);
+    const known = withWatchedTime(serviceOf(machine) ?? {}, now, sweepEveryMs);
+    return recordHealth(seen, healthOf(known, examination, isCloudInDoubt, now), now);
   });
   const timersRestart =
     holdOn(pool) || isUnreachable(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
@@ -46,6 +49,14 @@ export function assessHealth(
 function hasVanished(machine: Machine, seen: Examination | undefined): boolean {
   if (seen?.vm) return seen.vm.state === 'absent';
   return seen?.isUnlisted === true || unhealthyOf(machine)?.vm === 'missing';
+}
+
+/** A step of the clock, or a host's sleep, gave the machine no time to recover. */
+function withWatchedTime(known: Health, now: number, sweepEveryMs: number): Health {
+  if (!known.unhealthy) return known;
+  const { since, seenAt, sweptAt = seenAt } = known.unhealthy;
+  const shift = unwatchedMs(sweptAt, now, sweepEveryMs);
+  return { ...known, unhealthy: { ...known.unhealthy, since: since + shift, seenAt: seenAt + shift, sweptAt: now } };
 }
 
 function healthOf(known: Health, seen: Examination | undefined, isCloudInDoubt: boolean, now: number): Health {

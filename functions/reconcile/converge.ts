@@ -13,6 +13,7 @@ import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { deliverEvents, flushMachineEvents, flushPoolEvents } from '../../shared/services/event-delivery.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { carryOut } from './carry-out.ts';
+import { withoutFutureTimes } from './clock-steps.ts';
 import { followTableState } from './restore.ts';
 import { readMachines, type Snapshot } from './snapshot.ts';
 
@@ -43,7 +44,7 @@ async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise
   // What was decided just before a hold began waits too.
   if (holdOn(pool)) return found;
 
-  const snapshot = await carryOut(context, found);
+  const snapshot = await carryOut(context, await withoutFutureTimes(store, found));
   const now = Date.now();
   const plan = planPool(pool, snapshot.machines, now, snapshot.unreadable.length);
   const planned = withCountsAndPace(withPlan(pool, plan, now), snapshot.machines);

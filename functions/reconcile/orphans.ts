@@ -1,6 +1,7 @@
 import { differenceBy, intersectionBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
+import { unwatchedMs } from '../../shared/domain/clock.ts';
 import { durationMs } from '../../shared/domain/duration.ts';
 import { poolwright, recordEvent, withoutDelivered } from '../../shared/domain/events.ts';
 import { vmOf } from '../../shared/domain/machine/state.ts';
@@ -16,6 +17,7 @@ import {
 } from '../../shared/domain/planner/orphans.ts';
 import { type Pool, withObserved } from '../../shared/domain/pool.ts';
 import { type ResourceRef, refOf } from '../../shared/domain/vm.ts';
+import { sweepEveryMsOf } from '../../shared/platform/platform.ts';
 import { isMachineNameOf } from '../../shared/providers/ownership.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { deliverEvents } from '../../shared/services/event-delivery.ts';
@@ -89,7 +91,9 @@ async function recordSightings(
   const now = Date.now();
   const read = await context.store.sightings.get(pool.id);
   const seen = new Map(orphans.map((orphan) => [sightingKey(orphan), orphan]));
-  const sightings = updateSightings(read.sightings, orphans, { listedKinds, now }).map((sighting) => {
+  const shift = unwatchedMs(read.sweptAt ?? now, now, sweepEveryMsOf(context.platform));
+  const earlier = read.sightings.map((it) => (it.isSpared ? it : { ...it, firstSeenAt: it.firstSeenAt + shift }));
+  const sightings = updateSightings(earlier, orphans, { listedKinds, now }).map((sighting) => {
     const orphan = seen.get(sightingKey(sighting));
     return orphan ? withSparing(sighting, orphan.sparedFor !== undefined, now) : sighting;
   });
@@ -101,7 +105,12 @@ async function recordSightings(
   const gone = differenceBy(read.sightings, sightings, sightingKey);
   const unfinished = isFrozen(pool) ? gone.filter(({ node }) => node) : await deleteNodesOf(context, snapshot, gone);
 
-  let next: Sightings = { ...read, sightings: [...sightings.map((it) => withCollection(it, due, now)), ...unfinished] };
+  const sweptAt = sightings.some(({ isSpared }) => !isSpared) ? now : undefined;
+  let next: Sightings = {
+    ...read,
+    sweptAt,
+    sightings: [...sightings.map((it) => withCollection(it, due, now)), ...unfinished],
+  };
   if (changedFields(read, next).length === 0) return { sightings, record: read, due: [] };
   const found = differenceBy(sightings, read.sightings, sightingKey);
   for (const it of found) next = recordEvent(next, { type: 'OrphanFound', data: refOf(it) }, poolwright('sweep'), now);

@@ -1,8 +1,8 @@
 import type { Context } from 'aws-lambda';
 import { type FunctionName, TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
+import { monotonicMs } from '../../shared/platform/clock.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
 import { ACCOUNT, REGION } from './aws-wire.ts';
-import { monotonicMs } from './clock.ts';
 
 /** Each handler has an event type of its own, which nothing checks at a Lambda's door. */
 export type Handler = (event: never, context: Context) => Promise<unknown>;

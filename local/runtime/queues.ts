@@ -3,8 +3,8 @@ import { EventEmitter } from 'node:events';
 import * as z from 'zod';
 import { TIMEOUT_SECONDS } from '../../shared/domain/deployment.ts';
 import { DAY } from '../../shared/domain/duration.ts';
+import { monotonicMs } from '../../shared/platform/clock.ts';
 import { ACCOUNT, AWS_HOST, type AwsCall, type AwsReply, REGION, refusal, success, unsupported } from './aws-wire.ts';
-import { monotonicMs } from './clock.ts';
 
 export const QUEUE_CONSUMERS = { pool: 'reconcile', machine: 'dispatch' } as const;
 export type QueueName = keyof typeof QUEUE_CONSUMERS;

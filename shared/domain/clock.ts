@@ -1,9 +1,22 @@
-import { MINUTE } from './duration.ts';
+import { MINUTE, SECOND } from './duration.ts';
 
 // The wall clock can step either way, and a host can sleep. These keep a stored time from being trusted across that.
 
+/** Far more than the clocks of two invocations differ by. */
+const SKEW_MS = 15 * SECOND;
+
+/** Something cannot have happened at that time yet, so the clock has stepped back since. */
+export function isFuture(at: number, now: number): boolean {
+  return at > now + SKEW_MS;
+}
+
+/** For the time of something that has happened. If it lies in the future, it counts as long ago. */
+export function unlessFuture(at: number, now: number): number {
+  return isFuture(at, now) ? 0 : at;
+}
+
 /** The longest that one sweep of a pool follows another when all is well. Sweeps are spread over about a minute. */
-export function longestSweepGapMs(sweepEveryMs: number): number {
+function longestSweepGapMs(sweepEveryMs: number): number {
   return 2 * sweepEveryMs + MINUTE;
 }
 

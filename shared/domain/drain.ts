@@ -1,17 +1,20 @@
 import * as z from 'zod';
 
+import { SECOND } from './duration.ts';
+
 const time = z.number();
+
+/** How much later than planned a look may come, and still count in full against the deadline. */
+const LATENESS_MS = 30 * SECOND;
 
 /** How far the drain of one node has got. */
 export const drainSchema = z.object({
   startedAt: time,
   /** The time counted against the drain's deadline, up to the last look. */
   spentMs: z.number(),
-  /** When the node was last seen, on the pool's clock, and the longest that the next look should take to come. */
-  lastLook: z.object({ at: time, nextWithinMs: z.number() }).optional(),
-  /** When the node was known to be cordoned and excluded from load balancers. */
-  cordonedAt: time.optional(),
-  /** Replacement pods that get past the cordon after this are not waited for. */
+  /** When the node was last seen, on the pool's clock, and how much later the next look is planned. */
+  lastLook: z.object({ at: time, nextInMs: z.number() }).optional(),
+  /** Replacement pods that get past the cordon after this are not waited for. It is on the cluster's clock. */
   lastCallAt: time.optional(),
   /** A disruption budget or an admission check refuses an eviction. */
   blocked: z.boolean().optional(),
@@ -37,7 +40,9 @@ export function newDrain(now: number): Drain {
  * that is longer than planned, as after an outage, a lost execution or a jump of the clock, counts only as planned.
  */
 export function spentBy({ spentMs, lastLook }: Drain, poolTime: number): number {
-  return lastLook ? spentMs + Math.min(Math.max(poolTime - lastLook.at, 0), lastLook.nextWithinMs) : spentMs;
+  if (!lastLook) return spentMs;
+  const gapMs = Math.max(poolTime - lastLook.at, 0);
+  return spentMs + (gapMs > lastLook.nextInMs + LATENESS_MS ? lastLook.nextInMs : gapMs);
 }
 
 /** The cluster could not be read, so the time until the next good look does not count. */

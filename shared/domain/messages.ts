@@ -58,6 +58,8 @@ export const payloadSchema = machineMessageSchema.extend({
   rounds: z.int().default(0),
   /** Time counted against the creation timeout, which may be ahead of the record's. */
   spentMs: z.number().default(0),
+  /** When the wait ends. A step that begins at another time has been held up, or the clock has stepped. */
+  dueAt: z.number().optional(),
   /** The operation whose turn in the call budget comes when this wait ends. */
   booked: z.string().optional(),
   bookedAt: z.number().optional(),

@@ -72,7 +72,7 @@ export interface NodeTaint {
   readonly value?: string | undefined;
 }
 
-/** What Poolwright needs to know of a Kubernetes Node. */
+/** What Poolwright needs to know of a Kubernetes Node. Its times have been moved from the cluster's clock to ours. */
 export interface ClusterNode {
   readonly name: string;
   readonly uid: string;

@@ -16,6 +16,8 @@ export const paceSchema = z.object({
 export type Pace = z.infer<typeof paceSchema>;
 
 const SAMPLE_SIZE = 50;
+/** Anything longer is more likely a step of the clock, and teaches nothing that polling for a straggler does not. */
+const LONGEST_SAMPLE_MS = 30 * MINUTE;
 /** The waits of a pool that has no pace yet. */
 const COLD_SECONDS = { first: 2, later: 4 };
 /** How many looks cover the span in which most machines finish. */
@@ -51,7 +53,7 @@ export function learnPace(known: Pace, machines: readonly Machine[]): Pace {
   const newest = machines.toSorted((a, b) => b.ordinal - a.ordinal);
   const learn = (span: Span | undefined, ends: (machine: Machine) => (number | undefined)[]): Span | undefined => {
     const durations = newest.map(ends).flatMap(([from, to]) => (from && to ? Math.max(0, to - from) : []));
-    return updatedSpan(span, durations.slice(0, SAMPLE_SIZE));
+    return updatedSpan(span, durations.filter((ms) => ms < LONGEST_SAMPLE_MS).slice(0, SAMPLE_SIZE));
   };
   return {
     boot: learn(known.boot, (machine) => [bootTimesOf(machine).acceptedAt, bootTimesOf(machine).provisionedAt]),

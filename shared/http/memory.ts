@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { isFuture } from '../domain/clock.ts';
 
 const MAX_ENTRIES = 10_000;
 /** A load whose invocation was frozen or killed never ends, so callers stop sharing it after this long. */
@@ -15,8 +16,14 @@ export class Memory {
     ttlResolution: 0,
   });
 
+  #usedAt = 0;
+
   /** Callers that overlap share one load. A failed load is not kept. */
   recall<Value>(key: string, load: () => Promise<Value>, lifetimeMs: (value: Value) => number): Promise<Value> {
+    // After a step back of the clock, everything would outlive its time.
+    if (isFuture(this.#usedAt, Date.now())) this.#loads.clear();
+    this.#usedAt = Date.now();
+
     const known = this.#loads.get(key);
     if (known) return known as Promise<Value>;
 

@@ -42,11 +42,22 @@ export class TransportError extends Error {
   }
 }
 
+/** The invocation had used up its time before the call, so this says nothing about the other side. */
+export class OutOfTimeError extends TransportError {
+  constructor() {
+    super('no time was left for the call', { maybeDelivered: false });
+  }
+}
+
+export function ranOutOfTime(error: unknown): boolean {
+  return error instanceof OutOfTimeError || (error instanceof Error && ranOutOfTime(error.cause));
+}
+
 /** Keeps calls within a deadline, so that even a handler which outlives its timeout sends nothing late. */
 export function withDeadline(transport: Transport, deadlineAt: number): Transport {
   return async (request) => {
     const remainingMs = deadlineAt - Date.now();
-    if (remainingMs <= 0) throw new TransportError('no time was left for the call', { maybeDelivered: false });
+    if (remainingMs <= 0) throw new OutOfTimeError();
     return transport({ ...request, timeoutMs: Math.min(request.timeoutMs ?? DEFAULT_TIMEOUT_MS, remainingMs) });
   };
 }

@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
+import { clamp } from 'es-toolkit';
 import * as z from 'zod';
 import { forgetSession } from '../aws/credentials.ts';
+import { SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import {
   type CallOptions,
@@ -67,15 +69,23 @@ export const anyObject = z.object({ kind: z.string() });
 export class Api {
   readonly #credentials: ClusterCredentials;
   readonly #connection: Connection;
+  #aheadMs = 0;
 
   constructor(credentials: ClusterCredentials, connection: Connection) {
     this.#credentials = credentials;
     this.#connection = connection;
   }
 
+  /** How far the API server's clock is ahead of ours, going by its latest reply. */
+  get aheadMs(): number {
+    return this.#aheadMs;
+  }
+
   async call<Schema extends z.ZodType>(request: ApiRequest, schema: Schema): Promise<z.output<Schema>> {
     const token = await explained(request, () => this.#token());
+    const sentAt = Date.now();
     const response = await explained(request, () => this.#send(request, token));
+    this.#aheadMs = aheadMsOf(response, sentAt) ?? this.#aheadMs;
     if (isSuccess(response)) return explained(request, () => parseReply(schema, response));
 
     const { login } = this.#credentials;
@@ -119,6 +129,12 @@ export class Api {
     };
     return send(this.#connection.transport, request, { list });
   }
+}
+
+/** The least difference that explains the `Date` header, which is cut to the second and was written during the call. */
+function aheadMsOf({ headers }: HttpResponse, sentAt: number): number | undefined {
+  const date = Date.parse(headers.date ?? '');
+  return Number.isNaN(date) ? undefined : clamp(0, date - Date.now(), date + SECOND - Math.min(sentAt, Date.now()));
 }
 
 interface Page<Item> {

@@ -17,9 +17,17 @@ type Outcome =
   | { readonly state: 'failed'; readonly pod: Pod; readonly error: RemoteError };
 
 export async function evictPods(api: Api, node: ClusterNode, times: DrainTimes = {}): Promise<EvictionProgress> {
-  const now = Date.now();
-  const { current, later, leftovers, isLastCall } = drainOrder(await podsOn(api, node.name), node, times, now);
-  const isOutOfTime = (pod: Pod): boolean => now + pod.graceMs >= (times.stopBy ?? Infinity);
+  const askedAt = Date.now();
+  const pods = await podsOn(api, node.name);
+  // The pods' times are on the cluster's clock, so they are judged by it.
+  const now = askedAt + api.aheadMs;
+  const { current, later, leftovers, isLastCall } = drainOrder(
+    pods,
+    { ...node, readyChangedAt: node.readyChangedAt + api.aheadMs },
+    { ...times, since: times.since && times.since + api.aheadMs },
+    now,
+  );
+  const isOutOfTime = (pod: Pod): boolean => askedAt + pod.graceMs >= (times.stopBy ?? Infinity);
   const isSpared = (pod: Pod): boolean => pod.asksNotToBeDisrupted && !pod.finished && node.ready && !isOutOfTime(pod);
   const ask = (pods: readonly Pod[]): Promise<Outcome[]> => askToLeave(api, pods, isSpared);
 

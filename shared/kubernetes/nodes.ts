@@ -25,7 +25,7 @@ const wireSchema = z.object({
     name: z.string(),
     uid: z.string(),
     resourceVersion: z.string(),
-    creationTimestamp: time.default(() => Date.now()),
+    creationTimestamp: time.optional(),
     labels: strings,
     annotations: strings,
   }),
@@ -45,7 +45,6 @@ const wireSchema = z.object({
     })
     .prefault({}),
 });
-const nodeSchema = wireSchema.transform(toClusterNode);
 
 /** A merge patch, in which `null` removes a key and a list replaces the whole list. */
 export interface NodePatch {
@@ -56,13 +55,15 @@ export interface NodePatch {
   readonly spec: Partial<{ providerID: string; unschedulable: boolean; taints: ClusterNode['taints'] }>;
 }
 
-export function getNode(api: Api, name: string): Promise<ClusterNode | undefined> {
-  return api.find({ action: `read node ${name}`, path: pathOf(name) }, nodeSchema);
+export async function getNode(api: Api, name: string): Promise<ClusterNode | undefined> {
+  const node = await api.find({ action: `read node ${name}`, path: pathOf(name) }, wireSchema);
+  return node && toClusterNode(node, api);
 }
 
-export function listNodes(api: Api, which: 'unclaimed' | { readonly pool: string }): Promise<ClusterNode[]> {
+export async function listNodes(api: Api, which: 'unclaimed' | { readonly pool: string }): Promise<ClusterNode[]> {
   const labelSelector = which === 'unclaimed' ? `!${MACHINE_LABEL}` : `${POOL_LABEL}=${which.pool}`;
-  return api.list({ action: 'list nodes', path: '/api/v1/nodes', query: { labelSelector } }, nodeSchema);
+  const nodes = await api.list({ action: 'list nodes', path: '/api/v1/nodes', query: { labelSelector } }, wireSchema);
+  return nodes.map((node) => toClusterNode(node, api));
 }
 
 /**
@@ -83,9 +84,9 @@ export async function updateNode(
 
     const body: object = { ...patch, metadata: { ...patch.metadata, resourceVersion: node.resourceVersion } };
     const written = await api
-      .call({ action, method: 'PATCH', path: pathOf(known.name), body }, nodeSchema)
+      .call({ action, method: 'PATCH', path: pathOf(known.name), body }, wireSchema)
       .catch(tolerate('Conflict', 'NotFound'));
-    if (written) return written;
+    if (written) return toClusterNode(written, api);
     node = await getNode(api, known.name);
   }
   return undefined;
@@ -123,11 +124,11 @@ function pathOf(name: string): string {
   return `/api/v1/nodes/${encodeURIComponent(name)}`;
 }
 
-function toClusterNode({
-  metadata,
-  spec,
-  status: { conditions, allocatable },
-}: z.infer<typeof wireSchema>): ClusterNode {
+function toClusterNode(
+  { metadata, spec, status: { conditions, allocatable } }: z.infer<typeof wireSchema>,
+  { aheadMs }: Api,
+): ClusterNode {
+  const onOurClock = (at: number | undefined): number => (at === undefined ? Date.now() : at - aheadMs);
   const readiness = conditions.find(({ type }) => type === 'Ready');
   const status = readiness?.status ?? 'Unknown';
   const ready = status === 'True';
@@ -136,7 +137,7 @@ function toClusterNode({
     name: metadata.name,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
-    createdAt: metadata.creationTimestamp,
+    createdAt: onOurClock(metadata.creationTimestamp),
     providerId: spec.providerID || undefined,
     labels: metadata.labels,
     annotations: metadata.annotations,
@@ -144,7 +145,7 @@ function toClusterNode({
     cordoned: spec.unschedulable,
     ready,
     silent: status === 'Unknown',
-    readyChangedAt: readiness?.lastTransitionTime ?? metadata.creationTimestamp,
+    readyChangedAt: onOurClock(readiness?.lastTransitionTime ?? metadata.creationTimestamp),
     problems: [...(ready ? [] : [`Ready is ${status}`]), ...faults.map(({ type }) => type)],
     exhausted: ['pods', 'cpu', 'memory'].filter((resource) => allocatable[resource] === '0'),
   };

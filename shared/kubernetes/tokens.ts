@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import * as z from 'zod';
 import { tokenGroupsOf } from '../domain/bootstrap.ts';
+import { MINUTE } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import { MACHINE_LABEL } from '../domain/node.ts';
 import { type Api, anyObject, tolerate } from './api.ts';
@@ -26,15 +27,22 @@ type Secret = z.infer<typeof secretSchema>;
 export async function ensureToken(api: Api, request: TokenRequest): Promise<string | undefined> {
   // A round fails only if the token is extended or cleaned away between two of its calls.
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const made = await create(api, request);
-    if (made) return made;
+    const assumedMs = api.aheadMs;
+    const made = await create(api, onClusterClock(api, request));
+    // The reply may be the first to show that the cluster's clock is ahead, and the token then has to be extended.
+    if (made && api.aheadMs - assumedMs < MINUTE) return made;
     const secret = await read(api, request.id);
     if (!secret) continue;
     const value = secret.data['token-secret'];
     if (!belongsTo(secret, request.machine) || !value) return undefined;
-    if (lastsUntil(secret, request.expiresAt) || (await extend(api, secret, request))) return `${request.id}.${value}`;
+    const wanted = onClusterClock(api, request);
+    if (lastsUntil(secret, wanted.expiresAt) || (await extend(api, secret, wanted))) return `${request.id}.${value}`;
   }
   throw new RemoteError('Transient', `cluster: cannot make bootstrap token ${request.id}: others keep changing it`);
+}
+
+function onClusterClock({ aheadMs }: Api, request: TokenRequest): TokenRequest {
+  return { ...request, expiresAt: request.expiresAt + aheadMs };
 }
 
 export async function deleteToken(api: Api, { id, machine }: Pick<TokenRequest, 'id' | 'machine'>): Promise<void> {

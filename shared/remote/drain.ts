@@ -8,8 +8,6 @@ import { type Cluster, EvictionError } from '../kubernetes/cluster.ts';
 /** Only a working kubelet can stop a pod or unmount a volume, and one that has not been Ready for this long hardly will. */
 const KUBELET_PATIENCE_MS = 5 * MINUTE;
 const SLOWEST_LOOK_SECONDS = 300;
-/** How much later than planned a look may come, and still count in full against the deadline. */
-const LATENESS_MS = 30 * SECOND;
 const DEREGISTERING = 'Waiting for load balancers to stop sending traffic to the node';
 
 export interface DrainTerms {
@@ -55,8 +53,8 @@ export async function lookAtDrain(
 
   const lookedAt = poolClock(pool, Date.now());
   const spentMs = spentBy(known, lookedAt);
-  const cordonedAt = known.cordonedAt ?? Date.now();
-  const deregisteredAt = cordonedAt + durationMs(pool.settings.timeouts.deregistration);
+  // The count begins at the first look, which is when the node is cordoned.
+  const deregisteredAt = Date.now() + durationMs(pool.settings.timeouts.deregistration) - spentMs;
   const deadlineAt = Math.max(Date.now() + durationMs(timeout) - spentMs, deregisteredAt);
   const usualSeconds = terms.looksEverySeconds ?? lookAgainSeconds(known, spentMs);
   // Two looks early, so that a pod's time does not run out between one look and the next.
@@ -73,8 +71,8 @@ export async function lookAtDrain(
 
   const untilSeconds = ((waitingFor ? deadlineAt : deregisteredAt) - Date.now()) / SECOND;
   const waitSeconds = terms.looksEverySeconds ?? (waitingFor ? Math.min(usualSeconds, untilSeconds) : untilSeconds);
-  const lastLook = { at: lookedAt, nextWithinMs: waitSeconds * SECOND + LATENESS_MS };
-  const drain = { ...known, ...findings, spentMs, cordonedAt, lastLook };
+  const lastLook = { at: lookedAt, nextInMs: waitSeconds * SECOND };
+  const drain = { ...known, ...findings, spentMs, lastLook };
   return { state: 'waiting', drain, waitingFor: waitingFor ?? DEREGISTERING, waitSeconds, error };
 }
 

@@ -48,6 +48,8 @@ function expiryFor({ pool, machine, payload }: StepContext): number {
   return Date.now() + Math.max(0, remainingMs) + MARGIN_MS;
 }
 
+/** An expiry that is far later than needed may be from before a step back of the clock, and is not trusted either. */
 function isExpiring(context: StepContext): boolean {
-  return (membershipOf(context.machine)?.token?.expiresAt ?? Infinity) < expiryFor(context) - MARGIN_MS / 2;
+  const token = membershipOf(context.machine)?.token;
+  return token !== undefined && Math.abs(token.expiresAt - expiryFor(context)) > MARGIN_MS / 2;
 }

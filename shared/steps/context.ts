@@ -9,6 +9,7 @@ import type { Payload } from '../domain/messages.ts';
 import type { Pool } from '../domain/pool.ts';
 import { nextFor } from '../domain/steps.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
+import { monotonicMs } from '../platform/clock.ts';
 import type { MachineScope, Move } from '../providers/driver.ts';
 import { type Cloud, vmKeysOf } from '../remote/cloud.ts';
 import type { VmKey } from '../remote/node-matching.ts';
@@ -28,6 +29,7 @@ export class StepContext {
   readonly payload: Payload;
   readonly pool: Stored<Pool>;
   readonly startedAt = Date.now();
+  readonly #monotonicStart = monotonicMs();
   machine: Stored<Machine>;
   /** The part of the call budget that this step has drawn on. */
   draws: readonly Draw[] = [];
@@ -39,6 +41,15 @@ export class StepContext {
     this.payload = parts.payload;
     this.pool = parts.pool;
     this.machine = parts.machine;
+  }
+
+  get elapsedMs(): number {
+    return monotonicMs() - this.#monotonicStart;
+  }
+
+  /** How long after the end of its wait this step is running. It is negative after a step back of the clock. */
+  get latenessMs(): number {
+    return Date.now() - (this.payload.dueAt ?? Date.now());
   }
 
   /** Applies a transition to the machine, provided that this execution still owns it and it is still at this step. */

@@ -1,3 +1,4 @@
+import { TIMEOUT_SECONDS } from '../domain/deployment.ts';
 import { durationMs, MINUTE, SECOND } from '../domain/duration.ts';
 import { recordTimeSpent, spentMsOf } from '../domain/machine/execution.ts';
 import { isProvisioning } from '../domain/machine/state.ts';
@@ -7,6 +8,8 @@ import type { StepResult } from './result.ts';
 
 /** The payload carries the count; the record follows this far behind, in case the execution is lost. */
 const MAX_UNSAVED_MS = MINUTE;
+/** Even a monotonic clock runs on while some hosts are suspended. */
+const LONGEST_STEP_MS = TIMEOUT_SECONDS.create * SECOND;
 
 /**
  * Counts a step and its wait against the creation timeout, unless the machine is only queued, throttled or unseen.
@@ -21,7 +24,7 @@ export async function applyCreationTimeout(
   if (!isProvisioning(machine) || result.isQueued) return { ...result, spentMs: before };
 
   const { creation } = pool.settings.timeouts;
-  const spentMs = before + Date.now() - context.startedAt;
+  const spentMs = before + Math.min(context.elapsedMs, LONGEST_STEP_MS);
   const remainingMs = durationMs(creation) - spentMs;
   if (remainingMs <= 0 && result.waitSeconds > 0) {
     const cause = machine.lastError?.message ?? result.status;

@@ -1,3 +1,4 @@
+import { unlessFuture } from '../domain/clock.ts';
 import { MINUTE } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import { registeredNodeOf, vmOf } from '../domain/machine/state.ts';
@@ -39,7 +40,7 @@ export async function findNode(
   // The API cannot select by provider id, so the nodes that no machine has claimed are listed.
   const list = await readCachedList(context, NODE_LIST, async () =>
     (await cluster.listNodes('unclaimed'))
-      .filter(({ createdAt }) => createdAt >= pool.createdAt - MINUTE)
+      .filter(({ createdAt }) => createdAt >= unlessFuture(pool.createdAt, Date.now()) - MINUTE)
       .sort((a, b) => b.createdAt - a.createdAt)
       .map((node) => [nodeKey(node, vmKey), node.name] as const)
       .slice(0, MAX_CACHED_NODES),

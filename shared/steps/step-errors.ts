@@ -2,11 +2,13 @@ import { SECOND } from '../domain/duration.ts';
 import { isLackOfRoom, type RemoteError } from '../domain/errors.ts';
 import { backOff, recordReadError } from '../domain/machine/execution.ts';
 import { backOffMs, rereadSeconds } from '../domain/timing.ts';
+import { ranOutOfTime } from '../http/transport.ts';
 import type { StepContext } from './context.ts';
 import { queueSeconds, type StepResult, UnreadableError, waitSeconds } from './result.ts';
 
 /** A little throttling is routine, and not worth a write. */
 const THROTTLES_BEFORE_NOTING = 3;
+const MAX_STEPS_OUT_OF_TIME = 10;
 const MAX_RETRY_AFTER_SECONDS = 300;
 
 /** Turns a classified error into a wait: a failed read or a throttled call repeats, and a failed step backs off. */
@@ -19,6 +21,10 @@ export async function handleStepError(context: StepContext, error: RemoteError):
   const askedSeconds = Math.min(error.retryAfterSeconds ?? 0, MAX_RETRY_AFTER_SECONDS);
   services.platform.telemetry.metric('Errors', 1, { Kind: fault.kind });
 
+  // A slow host is no fault of the machine's. If it keeps happening, the cloud may be what uses up the time.
+  if (ranOutOfTime(error) && payload.misses < MAX_STEPS_OUT_OF_TIME) {
+    return queueSeconds(rereadSeconds(payload.misses, Math.random()), status);
+  }
   if (fault.kind === 'Throttled' || error instanceof UnreadableError) {
     const isThrottled = fault.kind === 'Throttled';
     if (isThrottled && from === 'cloud') {

@@ -1,11 +1,13 @@
-import { SECOND } from '../domain/duration.ts';
+import { MINUTE, SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
+import { afterLateStep, afterStepBack } from '../domain/machine/clock-steps.ts';
 import { clearStepErrors, summaryOf } from '../domain/machine/execution.ts';
 import { machineSummarySchema } from '../domain/machine/record.ts';
 import { failureOf } from '../domain/machine/state.ts';
 import { FORMAT_VERSION, type Payload, parseVersioned, payloadSchema } from '../domain/messages.ts';
 import { holdOnStep, RESTORED } from '../domain/planner/holds.ts';
 import { isStep, nextFor, type Step } from '../domain/steps.ts';
+import { monotonicMs } from '../platform/clock.ts';
 import { deadlineOf, type Handler, lambda } from '../platform/lambda.ts';
 import type { Platform } from '../platform/platform.ts';
 import { Remotes } from '../remote/remotes.ts';
@@ -23,12 +25,14 @@ export type StepHandler = Handler<unknown, Payload>;
 
 /** A round is nine history events, or more with retries, and an execution dies at 25,000. */
 const MAX_ROUNDS = 1000;
+/** A step that is this late may have come after a step of the clock. */
+const SUSPECT_LATENESS_MS = MINUTE;
 
 /** Wraps a step in what every step needs: the machine, the owner check, the pause, back-off and the creation timeout. */
 export function stepHandler(platform: Platform, step: Step, logic: StepLogic): StepHandler {
   const services = createServices(platform);
-  return lambda(platform, async (event, lambdaContext) => {
-    const startedAt = Date.now();
+  return lambda(platform, async (event, lambdaContext): Promise<Payload> => {
+    const [startedAt, monotonicStart] = [Date.now(), monotonicMs()];
     const payload = parseVersioned(payloadSchema, event, "the execution's payload");
     const remotes = new Remotes(services, deadlineOf(lambdaContext));
     const { pool, machine, run } = payload;
@@ -45,7 +49,8 @@ export function stepHandler(platform: Platform, step: Step, logic: StepLogic): S
     });
 
     const status = remotes.redactor.redact(outcome.status);
-    platform.telemetry.metric('StepDuration', Date.now() - startedAt, { Step: step });
+    const elapsedMs = monotonicMs() - monotonicStart;
+    platform.telemetry.metric('StepDuration', elapsedMs, { Step: step });
     platform.telemetry.log(outcome.next === 'failed' ? 'warn' : 'info', status, {
       pool,
       machine,
@@ -61,6 +66,7 @@ export function stepHandler(platform: Platform, step: Step, logic: StepLogic): S
       ...machineSummarySchema.parse(payload),
       rounds: payload.rounds + 1,
       spentMs: payload.spentMs,
+      dueAt: startedAt + elapsedMs + (outcome.waitSeconds ?? 0) * SECOND,
     };
     return { ...carried, waitSeconds: 0, misses: 0, ...outcome, status };
   });
@@ -98,6 +104,7 @@ async function takeStep(
   if (payload.rounds >= MAX_ROUNDS) return { next: 'continued', status: payload.status };
 
   try {
+    await followClock(context);
     const { result, missed } = await attempt(context, logic);
     const { isQueued, ...timed } = await applyCreationTimeout(context, result);
     return await conclude(context, { ...timed, misses: missed ? payload.misses + 1 : isQueued ? payload.misses : 0 });
@@ -106,6 +113,13 @@ async function takeStep(
     await context.refresh();
     return conclude(context, MOVED_ON);
   }
+}
+
+function followClock(context: StepContext): Promise<void> {
+  const [now, { latenessMs }] = [Date.now(), context];
+  return context.commit((machine) =>
+    afterStepBack(latenessMs > SUSPECT_LATENESS_MS ? afterLateStep(machine, now - latenessMs, now) : machine, now),
+  );
 }
 
 async function attempt(context: StepContext, logic: StepLogic): Promise<{ result: StepResult; missed: boolean }> {

@@ -1,3 +1,4 @@
+import { isFuture } from '../domain/clock.ts';
 import { MINUTE, SECOND } from '../domain/duration.ts';
 import { vmOf } from '../domain/machine/state.ts';
 import type { Operation } from '../providers/driver.ts';
@@ -12,6 +13,8 @@ export const CREATE_HORIZON_MS = 10 * SECOND;
 const HORIZON_MS = 30 * SECOND;
 /** A machine far back in the queue looks this often whether those ahead of it have gone. */
 const MAX_QUEUE_SLEEP_MS = 4 * MINUTE;
+/** Calls that leave later than this after their wait would bunch with those of later slots. */
+const MAX_LATENESS_MS = 1.5 * SECOND;
 const STATUS = "Waiting for its turn in the account's call budget";
 
 /** The buckets that each function instance has called on. */
@@ -70,11 +73,13 @@ async function book(context: StepContext, operations: readonly Operation[]): Pro
   if (!scarcest) return undefined;
 
   const { booked, bookedAt = 0 } = payload;
-  if (booked === purpose && !(await store.budgets.wasThrottledSince(scarcest, bookedAt))) return undefined;
-  const place = payload.queuedUntil ?? 0;
+  const isOnTime = context.latenessMs <= MAX_LATENESS_MS && !isFuture(payload.dueAt ?? 0, Date.now());
+  if (booked === purpose && isOnTime && !(await store.budgets.wasThrottledSince(scarcest, bookedAt))) return undefined;
+  const place = (payload.queuedUntil ?? 0) + Math.min(context.latenessMs, 0);
   if (place > Date.now() + SECOND && !(await store.budgets.hasRoom(scarcest))) return queueUntil(place);
 
-  const horizonMs = operations.includes('create') ? CREATE_HORIZON_MS : HORIZON_MS;
+  // While steps come late, each would miss the next slot that it booked too, and none would ever be used.
+  const horizonMs = !isOnTime ? 0 : operations.includes('create') ? CREATE_HORIZON_MS : HORIZON_MS;
   let slotAt = 0;
   for (const draw of draws) {
     const slot = await store.budgets.book(draw, horizonMs);

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isFuture } from '../domain/clock.ts';
 import { DAY, MINUTE, SECOND } from '../domain/duration.ts';
 import type { RateLimit } from '../domain/vm.ts';
 import { formatOf, upgrade } from './formats/upgrades.ts';
@@ -18,6 +19,8 @@ const budgetSchema = z.object({
   queueAt: z.number().default(0),
   slowdown: z.number().default(1),
   throttledAt: z.number().default(0),
+  /** When `nextAt` last changed. */
+  bookedAt: z.number().default(0),
 });
 type Budget = z.infer<typeof budgetSchema>;
 const UNUSED = budgetSchema.parse({});
@@ -54,16 +57,23 @@ export class BudgetStore {
     const idle = (): number => Date.now() - BUSY_SLACK_MS;
 
     const extend = (): Promise<Budget | undefined> =>
-      this.#update(bucket, '#nextAt = #nextAt + :spanMs', '#nextAt BETWEEN :idle AND :full', {
+      this.#update(bucket, '#nextAt = #nextAt + :spanMs, #bookedAt = :now', '#nextAt BETWEEN :idle AND :full', {
+        now: Date.now(),
         spanMs,
         idle: idle(),
         full: Date.now() + horizonMs + burstMs - spanMs,
       });
     const begin = (): Promise<Budget | undefined> =>
-      this.#update(bucket, '#nextAt = :end, #queueAt = :idle', 'attribute_not_exists(#nextAt) OR #nextAt < :idle', {
-        end: Date.now() + spanMs,
-        idle: idle(),
-      });
+      this.#update(
+        bucket,
+        '#nextAt = :end, #queueAt = :idle, #bookedAt = :now',
+        'attribute_not_exists(#nextAt) OR #nextAt < :idle',
+        {
+          now: Date.now(),
+          end: Date.now() + spanMs,
+          idle: idle(),
+        },
+      );
 
     const seemsBusy = this.#known(bucket).nextAt >= idle();
     const budget = seemsBusy ? ((await extend()) ?? (await begin())) : ((await begin()) ?? (await extend()));
@@ -109,7 +119,7 @@ export class BudgetStore {
     const nextAt = now + Math.min(pauseMs, MINUTE) + (burst / perSecond) * slowdown * SECOND;
     await this.#update(
       draw.bucket,
-      '#slowdown = :slowdown, #throttledAt = :now, #nextAt = :nextAt',
+      '#slowdown = :slowdown, #throttledAt = :now, #nextAt = :nextAt, #bookedAt = :now',
       'attribute_not_exists(#throttledAt) OR #throttledAt = :seen',
       { slowdown, now, nextAt, seen: known.throttledAt },
     );
@@ -123,8 +133,18 @@ export class BudgetStore {
     return this.#lastSeen.get(bucket) ?? UNUSED;
   }
 
+  /** A budget from before a step back of the clock would stay full for as long as the step, so it is moved back too. */
   async #read(bucket: string): Promise<Budget> {
-    return this.#remember(bucket, await this.#table.get(keyOf(bucket)));
+    const budget = this.#remember(bucket, await this.#table.get(keyOf(bucket)));
+    const [seen, now] = [budget.bookedAt, Date.now()];
+    if (!isFuture(seen, now)) return budget;
+    const moved = await this.#update(
+      bucket,
+      '#nextAt = :nextAt, #queueAt = :now, #throttledAt = :throttledAt, #bookedAt = :now',
+      '#bookedAt = :seen',
+      { nextAt: budget.nextAt + now - seen, throttledAt: budget.throttledAt + now - seen, now, seen },
+    );
+    return moved ?? this.#read(bucket);
   }
 
   async #update(

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isFuture } from '../domain/clock.ts';
 import { HOUR, SECOND } from '../domain/duration.ts';
 import { faultSchema } from '../domain/errors.ts';
 import { formatOf, upgrade } from './formats/upgrades.ts';
@@ -31,7 +32,8 @@ export class CachedListStore {
 
   /** The latest list. If that began before `freshSince` and nobody else is refreshing it, the caller does. */
   async consult(topic: string, freshSince: number, take: () => Promise<CachedList>): Promise<CachedList | undefined> {
-    if (this.#lastSeen?.topic === topic && this.#lastSeen.list.at >= freshSince) return this.#lastSeen.list;
+    const known = this.#lastSeen?.topic === topic ? this.#lastSeen.list : undefined;
+    if (known && known.at >= freshSince && !isFuture(known.at, Date.now())) return known;
     const list = await this.#readOrTake(topic, freshSince, take);
     this.#lastSeen = list && { topic, list };
     return list;
@@ -49,6 +51,11 @@ export class CachedListStore {
       : rowSchema.parse({ busyUntil: 0 });
 
     const now = Date.now();
+    if (isFuture(Math.max(takenAt, busyUntil - LEASE_MS), now)) {
+      // The clock has stepped back, and this list would pass for fresh until it has caught up.
+      await this.#table.delete(key);
+      return undefined;
+    }
     const format = formatOf('cachedList');
     const ttl = ttlAfter(now + HOUR);
     const mayTake =

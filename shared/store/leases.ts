@@ -1,4 +1,4 @@
-import { HOUR } from '../domain/duration.ts';
+import { HOUR, MINUTE } from '../domain/duration.ts';
 import { formatOf } from './formats/upgrades.ts';
 import { randomId } from './ids.ts';
 import { type Table, ttlAfter } from './table.ts';
@@ -20,7 +20,11 @@ export class LeaseStore {
     const [owner, now] = [randomId(12), Date.now()];
     const isAcquired = await this.#table.put(
       { ...key, format: formatOf('lease'), owner, expiresAt: now + leaseMs, ttl: ttlAfter(now + leaseMs + HOUR) },
-      { if: 'attribute_not_exists(#pk) OR #expiresAt < :now OR #owner = :owner', values: { now, owner } },
+      {
+        // A lease that ends later than any could is from before a step back of the clock.
+        if: 'attribute_not_exists(#pk) OR #expiresAt < :now OR #expiresAt > :tooLate OR #owner = :owner',
+        values: { now, tooLate: now + leaseMs + MINUTE, owner },
+      },
     );
     if (!isAcquired) return undefined;
     return {

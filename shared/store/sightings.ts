@@ -4,7 +4,12 @@ import { sightingSchema } from '../domain/planner/orphans.ts';
 import { orUnreadable, Records, type Stored, UnreadableRecordError } from './records.ts';
 import type { Key, Table } from './table.ts';
 
-const sightingsSchema = z.object({ sightings: z.array(sightingSchema), outbox: outboxSchema });
+const sightingsSchema = z.object({
+  sightings: z.array(sightingSchema),
+  /** The last sweep, while any grace is running. */
+  sweptAt: z.number().optional(),
+  outbox: outboxSchema,
+});
 export type Sightings = z.infer<typeof sightingsSchema>;
 
 /** The resources that a pool's last sweep found with no owner. A pool that has none has no record. */

@@ -205,7 +205,7 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
     const url = new URL(request.url);
     const endpoint = ENDPOINTS.find(({ method, path }) => method === request.method && path.test(url.pathname));
     const role = endpoint?.role ?? 'unknown';
-    return { operation: role, role, run: () => this.#serve(endpoint, url, request) };
+    return { operation: role, role, run: () => dated(this.#serve(endpoint, url, request)) };
   }
 
   /** An API server does not deny what it holds, so a planned 404 is a proxy's, as a 502 is. */
@@ -249,6 +249,10 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
     if (!node) throw new Error(`no node ${name}`);
     return node;
   }
+}
+
+function dated(response: HttpResponse): HttpResponse {
+  return { ...response, headers: { ...response.headers, date: new Date(Date.now()).toUTCString() } };
 }
 
 function withReadiness(taints: readonly NodeTaint[], ready: ConditionStatus): NodeTaint[] {

@@ -1,3 +1,4 @@
+import { unlessFuture } from '../clock.ts';
 import { HOUR, MINUTE } from '../duration.ts';
 import { isLackOfRoom } from '../errors.ts';
 import type { Machine } from '../machine/record.ts';
@@ -61,7 +62,7 @@ export function repairPauseMs({ pool, now }: Fleet): number {
   const { rounds = 0, startedAt = 0 } = pool.repairs.streak ?? {};
   const excess = rounds - Math.max(MIN_ROUNDS_TO_SLOW, pool.settings.replicas / MACHINES_PER_TOLERATED_ROUND);
   const pauseMs = excess < 0 ? 0 : Math.min(FIRST_PAUSE_MS * 2 ** Math.floor(excess), LONGEST_PAUSE_MS);
-  return now - startedAt < pauseMs + STREAK_MS ? pauseMs : 0;
+  return now - unlessFuture(startedAt, now) < pauseMs + STREAK_MS ? pauseMs : 0;
 }
 
 /** Whether its repair would begin a new round, rather than belong to the last. */

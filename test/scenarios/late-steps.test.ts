@@ -1,0 +1,32 @@
+import { describe, expect, it } from 'vitest';
+import { startQuickWorld } from './small-pool.ts';
+
+const LIMITED = { provider: 'openstack', callsPerSecond: 6, cloud: { callsPerSecond: 6 } } as const;
+
+describe('steps that resume late', () => {
+  it('do not all use the slots that they booked at once', async () => {
+    const { cloud, pools, advance, intercept } = await startQuickWorld(LIMITED);
+    await pools.apply({ replicas: 16 });
+    await advance(1.5);
+
+    const resumeAt = Date.now() + 20_000;
+    intercept(({ machine, operation }) =>
+      machine && operation === 'GetItem' && Date.now() < resumeAt
+        ? { delaySeconds: (resumeAt - Date.now()) / 1000 }
+        : undefined,
+    );
+    await pools.settle();
+
+    // The list that the machines share books no slot: it is sent at once, and paid for later.
+    expect(cloud.throttledCalls.filter(({ operation }) => operation !== 'listServers')).toEqual([]);
+  });
+
+  it('still get their turns when every one of them is late', async () => {
+    const { cloud, pools, latencyMs } = await startQuickWorld(LIMITED);
+    latencyMs.invocation = 3000;
+
+    await pools.applyAndSettle({ replicas: 16 }, { withinSeconds: 150 });
+
+    expect(cloud.throttledCalls).toEqual([]);
+  });
+});

@@ -29,7 +29,7 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   reconcile: {
     table: TABLE,
     sendsTo: ['pool', 'machine'],
-    reads: ['credentials'],
+    reads: ['credentials', 'secrets'],
     ec2: ['read', 'owned'],
   },
   dispatch: { table: ['GetItem', 'PutItem'], executions: 'starts' },

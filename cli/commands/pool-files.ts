@@ -113,8 +113,7 @@ async function put(
     return await client.call('applyPool', { params: { pool: input.name }, query, body: input });
   } catch (error) {
     if (!(error instanceof ApiError && [400, 422].includes(error.status))) throw error;
-    // The API's `detail` begins with the field, as in `template.disks[0].size: is wrong`.
-    const [field = ''] = error.message.split(': ');
+    const { field = '' } = error.problem;
     throw located(label, new InputError(error.message, { cause: error, line: document.lineOf(toPath(field)) }));
   }
 }

@@ -1,31 +1,31 @@
 import { Argument, type Command, Option } from 'commander';
 import type { StoredKind } from '../../local/data-folder.ts';
-import type { CredentialsUse } from '../../shared/domain/api/views.ts';
+import type { CredentialsUse, SecretUse } from '../../shared/domain/api/views.ts';
 import { InputError } from '../../shared/domain/errors.ts';
 import { storedNameSchema } from '../../shared/domain/names.ts';
 import { didYouMean } from '../../shared/domain/suggestions.ts';
 import { CLOUDS, checkedBy, parseProviderName } from '../arguments.ts';
 import { TransportError } from '../client/index.ts';
 import type { Context } from '../context.ts';
-import type { CredentialsOptions } from '../files/credentials-file.ts';
 import { readSource } from '../files/source.ts';
 import { styled } from '../printer.ts';
 import type { Vault } from '../targets/target.ts';
 import { table } from '../views/layout.ts';
-
-type SetOptions = CredentialsOptions & { readonly file: string };
+import { type SetCredentialsOptions, setCredentials } from './set-credentials.ts';
 
 export function addStoredCommands(program: Command, context: Context): void {
   const credentials = program
     .command('credentials')
     .description("set, list or delete clouds' credentials and kubeconfigs");
   setCommand(credentials)
-    .description('check credentials and store them')
+    .description('try credentials against the pools that use them, and store them')
     .option('--provider <cloud>', `${CLOUDS} (default: the one that fits)`, parseProviderName)
     .addOption(
       new Option('--context <name>', "a kubeconfig's context (default: its current one)").conflicts('provider'),
     )
-    .action((name: string, options: SetOptions) => setCredentials(context, name, options));
+    .option('--force', 'store them without trying them')
+    .option('--moved', "they name the pools' own cloud, at a new address")
+    .action((name: string, options: SetCredentialsOptions) => setCredentials(context, name, options));
   credentials
     .command('list')
     .description('list their names, and the pools that need them')
@@ -37,7 +37,7 @@ export function addStoredCommands(program: Command, context: Context): void {
     .option('--force', 'do not ask the API whether a pool needs them')
     .action(async (name: string, { force }: { force?: boolean }) => {
       const vault = await vaultHolding(context, 'credentials', name);
-      if (!force) await refuseIfNeeded(context, name);
+      if (!force) await refuseIfNeeded(context, 'credentials', name);
       await vault.delete(name);
       context.result({ name }, [`Deleted credentials "${name}".`]);
     });
@@ -45,7 +45,7 @@ export function addStoredCommands(program: Command, context: Context): void {
   const secrets = program.command('secrets').description('set, list or delete values for <<SECRET:name>> in user data');
   setCommand(secrets)
     .description('store a value, without its last newline')
-    .action((name: string, { file }: SetOptions) => setSecret(context, name, file));
+    .action((name: string, { file }: { file: string }) => setSecret(context, name, file));
   secrets
     .command('list')
     .description('list their names')
@@ -55,10 +55,13 @@ export function addStoredCommands(program: Command, context: Context): void {
     });
   secrets
     .command('delete')
-    .description('delete a value')
+    .description('delete a value that no pool needs')
     .addArgument(nameArgument())
-    .action(async (name: string) => {
-      await (await vaultHolding(context, 'secrets', name)).delete(name);
+    .option('--force', 'do not ask the API whether a pool needs it')
+    .action(async (name: string, { force }: { force?: boolean }) => {
+      const vault = await vaultHolding(context, 'secrets', name);
+      if (!force) await refuseIfNeeded(context, 'secrets', name);
+      await vault.delete(name);
       context.result({ name }, [`Deleted secret "${name}".`]);
     });
 }
@@ -72,14 +75,6 @@ function setCommand(parent: Command): Command {
 
 function nameArgument(): Argument {
   return new Argument('<name>', 'the name that pools use').argParser(checkedBy(storedNameSchema));
-}
-
-async function setCredentials(context: Context, name: string, options: SetOptions): Promise<void> {
-  const { checkCredentials } = await import('../files/credentials-file.ts');
-  const { kind, text } = await checkCredentials(await readSource(options.file, context.io), options);
-  const vault = await vaultOf(context, 'credentials');
-  await vault.put(name, text);
-  context.result({ name, kind }, [`Stored credentials "${name}" (${kind}) in ${vault.where}.`]);
 }
 
 async function setSecret(context: Context, name: string, file: string): Promise<void> {
@@ -98,7 +93,7 @@ async function setSecret(context: Context, name: string, file: string): Promise<
 async function listCredentials(context: Context): Promise<void> {
   const vault = await vaultOf(context, 'credentials');
   const stored = await vault.names();
-  const uses = await usesOf(context).catch((error: unknown) => {
+  const uses = await usesOf(context, 'credentials').catch((error: unknown) => {
     if (!(error instanceof TransportError)) throw error;
     context.stderr.line(`Which pools need them is not known: ${error.message}`);
     return [];
@@ -121,25 +116,27 @@ async function listCredentials(context: Context): Promise<void> {
   );
 }
 
-async function refuseIfNeeded(context: Context, name: string): Promise<void> {
-  const uses = await usesOf(context).catch((cause: Error) => {
+async function refuseIfNeeded(context: Context, kind: StoredKind, name: string): Promise<void> {
+  const uses = await usesOf(context, kind).catch((cause: Error) => {
     throw new Error(`cannot tell whether a pool needs "${name}" (--force skips this check): ${cause.message}`, {
       cause,
     });
   });
-  const use = uses.find((candidate) => candidate.name === name) ?? {};
-  const needers = needersOf(use);
-  if (needers.length === 0) return;
-  const reason = 'A pool needs its credentials until a day after its deletion, to find VMs that appear late';
-  throw new Error(`credentials "${name}" are needed by ${needers.join(', ')}. ${reason}`);
+  const needers = needersOf(uses.find((use) => use.name === name) ?? {}).join(', ');
+  if (!needers) return;
+  throw new Error(
+    kind === 'secrets'
+      ? `secret "${name}" is needed by ${needers}. Take it out of the user data, and let the rollout finish`
+      : `credentials "${name}" are needed by ${needers}. A pool needs its credentials until a day after its deletion, to find VMs that appear late`,
+  );
 }
 
 function needersOf({ pools = [], deletedPools = [] }: Partial<CredentialsUse>): string[] {
   return [...pools, ...deletedPools.map((pool) => `${pool} (deleted)`)];
 }
 
-async function usesOf(context: Context): Promise<CredentialsUse[]> {
-  return (await context.client()).list('listCredentialsInUse');
+async function usesOf(context: Context, kind: StoredKind): Promise<(CredentialsUse | SecretUse)[]> {
+  return (await context.client()).list(kind === 'secrets' ? 'listSecretsInUse' : 'listCredentialsInUse');
 }
 
 async function vaultOf(context: Context, kind: StoredKind): Promise<Vault> {

@@ -2,6 +2,7 @@ import type { CheckView } from '../../shared/domain/api/views.ts';
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
 import { generatesJoin } from '../../shared/domain/bootstrap.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
+import { describeExpiry, isNear, warnOfExpiry } from '../../shared/domain/expiry.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { clusterOfAny, isLive, removalOf, vmOf, wasAccepted } from '../../shared/domain/machine/state.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
@@ -9,7 +10,8 @@ import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
 import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import type { Finding } from '../../shared/providers/driver.ts';
-import type { InvocationContext } from '../../shared/remote/remotes.ts';
+import { firstExpiry } from '../../shared/remote/expiry.ts';
+import { type InvocationContext, StoredTextError } from '../../shared/remote/remotes.ts';
 import { resolveDraft } from '../../shared/remote/resolve.ts';
 import { requirePool } from './pool-access.ts';
 import type { Operation } from './request.ts';
@@ -45,7 +47,7 @@ export const examinePool: Operation<'examinePool'> = async (context, request) =>
     return views;
   };
   const results = await Promise.all([
-    inTurn(run('credentials', credentials), { names, quota }),
+    inTurn(run('credentials', credentials), { names, quota, expiry }),
     run('secrets', secrets),
     inTurn(run('cluster', cluster), { join }),
   ]);
@@ -53,13 +55,13 @@ export const examinePool: Operation<'examinePool'> = async (context, request) =>
 };
 
 const credentials: Check = async ({ remotes }, { pool, blueprint, machines }) => {
-  const cloud = await remotes.cloud(blueprint);
+  const cloud = await remotes.cloud(pool, blueprint);
   const account = await cloud.account();
   const made = machines.find((machine) => vmOf(machine) && machine.lineage === pool.revision.lineage);
   if (made) await cloud.confirmAccount(vmOf(made)?.account);
   if (account !== (blueprint.account ?? account)) {
-    const advice = `To move the pool there, run: poolwright rollout restart ${pool.settings.name}`;
-    return { ok: false, message: `The template was resolved in another account or region. ${advice}` };
+    const advice = `To move the pool there, run: poolwright rollout restart ${pool.settings.name}. If only the address has changed, store the credentials with --moved.`;
+    return { ok: false, message: `The template was resolved in another account, region or address. ${advice}` };
   }
   // A login may be remembered from before the credentials went bad, so a real call is made with it.
   if (pool.revision.isResolved) await cloud.driver.list(await cloud.poolScope(pool.id, blueprint), 'vm');
@@ -68,18 +70,30 @@ const credentials: Check = async ({ remotes }, { pool, blueprint, machines }) =>
 
 const names: Check = async ({ remotes, store }, { pool, blueprint }) => {
   const owner = { installation: await store.installation.id(), poolId: pool.id };
-  const resolution = await resolveDraft(remotes, owner, { ...blueprint, pins: {} });
+  const resolution = await resolveDraft(remotes, owner, { ...blueprint, pins: {} }, pool);
   if (resolution.outcome === 'resolved') return { ok: true, message: 'The cloud knows every name in the template.' };
   return { ok: false, message: resolution.fault.message };
 };
 
 const quota: Check = async ({ remotes }, { pool, blueprint, machines }) => {
   if (!pool.revision.isResolved) return undefined;
-  const cloud = await remotes.cloud(blueprint);
+  const cloud = await remotes.cloud(pool, blueprint);
   const lacking = pool.settings.replicas - machines.filter((it) => wasAccepted(it) && !removalOf(it)).length;
   // Even a full pool needs room for one, to roll or to repair.
   const finding = await cloud.driver.checkQuota?.(await cloud.poolScope(pool.id, blueprint), Math.max(1, lacking));
   return finding ?? { ok: true, message: `Not checked: ${blueprint.template.provider} does not tell its quota.` };
+};
+
+const expiry: Check = async ({ remotes }, { pool, blueprint }) => {
+  const first = await firstExpiry(remotes, pool, blueprint).catch((error: unknown) => {
+    // The check of the cluster says what is wrong with a kubeconfig.
+    if (error instanceof StoredTextError) return undefined;
+    throw error;
+  });
+  if (!first) return undefined;
+  return isNear(first, Date.now())
+    ? { ok: false, message: warnOfExpiry(first) }
+    : { ok: true, message: describeExpiry(first) };
 };
 
 const secrets: Check = async ({ remotes }, { blueprint }) => {

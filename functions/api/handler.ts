@@ -6,6 +6,7 @@ import type { Platform } from '../../shared/platform/platform.ts';
 import { Remotes } from '../../shared/remote/remotes.ts';
 import { createServices, type Services } from '../../shared/services/services.ts';
 import { applyPool } from './apply.ts';
+import { listSecretsInUse, noteCredentialsChange, tryCredentials } from './credentials.ts';
 import { examinePool } from './doctor.ts';
 import { confirmRestore, getInstallation, listCredentialsInUse, sweep } from './installation.ts';
 import { getMachineLogs } from './logs.ts';
@@ -36,6 +37,9 @@ const OPERATIONS: { readonly [Name in RouteName]: Operation<Name> } = {
   listEvents,
   examinePool,
   listCredentialsInUse,
+  tryCredentials,
+  noteCredentialsChange,
+  listSecretsInUse,
   getInstallation,
   confirmRestore,
   sweep,

@@ -41,7 +41,7 @@ export const getMachineLogs: Operation<'getMachineLogs'> = async (context, reque
 
 async function readLive({ remotes, store }: InvocationContext, pool: Pool, machine: Machine): Promise<LogsView> {
   const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
-  const cloud = await remotes.cloud(blueprint);
+  const cloud = await remotes.cloud(pool, blueprint);
   if (!cloud.driver.readConsole) {
     const advice =
       "Open the VM's console in the cloud's own interface. With keepFailed, the VM of a failed machine stays.";

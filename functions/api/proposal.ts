@@ -27,6 +27,7 @@ import { type Resolution, resolveDraft, withResolution } from '../../shared/remo
 import { randomId } from '../../shared/store/ids.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { blueprintOf, designOf, firstRevision, type Succession, successionFor } from './revisions.ts';
+import { notedAccountOf, renamingsIn } from './same-account.ts';
 
 /** A change to a pool that has passed every check, and of which nothing is stored yet. */
 export interface Proposal {
@@ -60,18 +61,20 @@ export async function propose(
   };
   const changes = changedFields(before, spec);
 
-  const fixed = changes.find(({ field }) => FIXED_WHILE_IN_USE.includes(field));
+  const renamings = current && !forced ? await renamingsIn(context, current, machines, { spec, changes }) : [];
+  const fixed = changes.find((change) => FIXED_WHILE_IN_USE.includes(change.field) && !renamings.includes(change));
   if (fixed && machines.length + unreadable > 0) {
     throw new FieldError(
       fixed.field.split('.'),
-      'cannot change while the pool has machines; scale it to 0 first, or make a new pool',
+      `cannot change while the pool has machines${fixed.field === 'credentials' ? ', except to others for the same account' : ''}; scale it to 0 first, or make a new pool`,
     );
   }
   await checkStoredTexts(context, spec, changes);
 
-  const succession = forced ?? (current ? await successionFor(context, current, machines, spec) : firstRevision());
-  const revision = succession && { succession, resolution: await resolve(context, id, spec, succession) };
-  await checkAccount(context, id, machines, revision?.resolution.draft.account);
+  const succession =
+    forced ?? (current ? await successionFor(context, current, machines, spec, renamings) : firstRevision());
+  const revision = succession && { succession, resolution: await resolve(context, id, spec, succession, current) };
+  if (current) await checkAccount(context, current, machines, revision?.resolution.draft.account);
   return { id, spec, current, machines, unreadable, changes, revision };
 }
 
@@ -170,6 +173,7 @@ async function resolve(
   id: string,
   spec: PoolSpec,
   { inherited }: Succession,
+  pool: Pool | undefined,
 ): Promise<Resolution> {
   const { credentials, template, zones } = spec;
   const owner = { installation: await context.store.installation.id(), poolId: id };
@@ -178,25 +182,25 @@ async function resolve(
     template,
     zones,
     pins: inherited?.pins ?? {},
-    account: inherited?.account,
+    account: inherited ? inherited.account : pool && (await notedAccountOf(context, pool)),
     variants: {},
   };
-  const resolution = await resolveDraft(context.remotes, owner, draft);
-  if (resolution.outcome === 'refuted') throw new InputError(resolution.fault.message);
+  const resolution = await resolveDraft(context.remotes, owner, draft, pool);
+  if (resolution.outcome === 'refuted') throw new InputError(resolution.fault.message, { field: resolution.field });
   return resolution;
 }
 
 /** A template may choose another account, but credentials that have strayed would start a rollout that cannot end. */
 async function checkAccount(
   { remotes, store }: InvocationContext,
-  id: string,
+  pool: Pool,
   machines: readonly Machine[],
   account: string | undefined,
 ): Promise<void> {
   const elsewhere = account && machines.find((machine) => (vmOf(machine)?.account ?? account) !== account);
   if (!elsewhere) return;
   try {
-    const cloud = await remotes.cloud(await store.blueprints.get(id, elsewhere.blueprint));
+    const cloud = await remotes.cloud(pool, await store.blueprints.get(pool.id, elsewhere.blueprint));
     await cloud.confirmAccount(vmOf(elsewhere)?.account);
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
@@ -218,6 +222,8 @@ async function checkStoredTexts(
       await checkUserData(await loadProvider(spec.template.provider), spec, secrets);
     }
   } catch (error) {
-    throw error instanceof StoredTextError ? new InputError(error.message, { cause: error }) : error;
+    throw error instanceof StoredTextError
+      ? new InputError(error.message, { cause: error, field: error.field })
+      : error;
   }
 }

@@ -48,7 +48,7 @@ export function parseRequest<Name extends RouteName>(name: Name, event: APIGatew
 
   const query = event.queryStringParameters ?? {};
   const [unexpected] = route.query ? [] : Object.keys(query);
-  if (unexpected) throw new ProblemError(422, `${unexpected}: this route takes no query parameters`);
+  if (unexpected) throw new ProblemError(422, `${unexpected}: this route takes no query parameters`, unexpected);
 
   return {
     pool: event.pathParameters?.pool ?? '',

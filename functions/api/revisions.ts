@@ -1,5 +1,5 @@
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
-import { changedFields } from '../../shared/domain/changes.ts';
+import { type Change, changedFields } from '../../shared/domain/changes.ts';
 import { InputError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { removalOf } from '../../shared/domain/machine/state.ts';
@@ -44,12 +44,13 @@ export async function successionFor(
   pool: Pool,
   machines: readonly Machine[],
   spec: PoolSpec,
+  renamings: readonly Change[],
 ): Promise<Succession | undefined> {
   const inherited = await blueprintOf(context, pool, pool.revision);
   const before = await designOf(inherited);
   const isSame = changedFields(before, { template: spec.template, zones: spec.zones }).length === 0;
   if (isSame && inherited.credentials === spec.credentials) return undefined;
-  if (stillSatisfies(before, spec)) return { ...pool.revision, inherited };
+  if (stillSatisfies(withRenamings(before, renamings), spec)) return { ...pool.revision, inherited };
 
   for (const earlier of keptRevisions(pool).slice(1)) {
     const hasMachines = machines.some((machine) => covers(earlier, machine) && !removalOf(machine));
@@ -58,6 +59,13 @@ export async function successionFor(
     }
   }
   return nextRevision(pool, 'applied');
+}
+
+/** Another name for the same account changes no machine. */
+function withRenamings({ template, zones }: Design, renamings: readonly Change[]): Design {
+  const own = renamings.filter(({ field }) => field.startsWith('template.'));
+  const renamed = Object.fromEntries(own.map(({ field, to }) => [field.slice('template.'.length), to]));
+  return { template: { ...template, ...renamed }, zones };
 }
 
 export function blueprintOf({ store }: InvocationContext, pool: Pool, revision: Revision): Promise<Blueprint> {

@@ -1,4 +1,5 @@
 import { generatesJoin } from '../../shared/domain/bootstrap.ts';
+import { InputError, RemoteError } from '../../shared/domain/errors.ts';
 import type { NodeLaunch } from '../../shared/domain/machine/node.ts';
 import { membershipOf, vmOf } from '../../shared/domain/machine/state.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
@@ -38,6 +39,9 @@ export async function prepareLaunch(context: StepContext): Promise<PreparedLaunc
     secrets: await remotes.secrets(secretsNamedIn(template.userData)),
     node: registersWith,
     join,
+  }).catch((cause: unknown) => {
+    // The template passed this check when it was applied, but a secret may have changed since.
+    throw cause instanceof InputError ? new RemoteError('Invalid', cause.message, { cause }) : cause;
   });
   remotes.redactor.add(userData);
   remotes.redactor.add(userData && Buffer.from(userData).toString('base64'));

@@ -16,7 +16,7 @@ export async function keepConsole(context: StepContext): Promise<StepResult | un
   if (!hasConsoleToKeep(context.machine)) return undefined;
   const { remotes, store } = context;
   const blueprint = await context.blueprint();
-  if (!(await reading('cloud', remotes.cloud(blueprint))).driver.readConsole) return undefined;
+  if (!(await reading('cloud', remotes.cloud(context.pool, blueprint))).driver.readConsole) return undefined;
   const queued = await waitForTurn(context, ['readConsole']);
   if (queued) return queued;
 

@@ -65,7 +65,7 @@ async function awaitLeftovers(context: InvocationContext, snapshot: Snapshot): P
 /** Deletes what the pool's machines shared, such as an affinity group. */
 async function deleteShared(context: InvocationContext, snapshot: Snapshot): Promise<number | undefined> {
   const [blueprint] = snapshot.pool.nextOrdinal > 1 ? await blueprintsInUse(context, snapshot) : [];
-  if (!blueprint || !(await context.remotes.cloud(blueprint)).driver.deletePool) return undefined;
-  const { cloud, scope } = await openSource(context, snapshot.pool.id, blueprint);
+  if (!blueprint || !(await context.remotes.cloud(snapshot.pool, blueprint)).driver.deletePool) return undefined;
+  const { cloud, scope } = await openSource(context, snapshot.pool, blueprint);
   return (await cloud.driver.deletePool?.(scope)) ? undefined : 2;
 }

@@ -93,7 +93,7 @@ async function read(
 ): Promise<VmState | 'throttled' | 'hidden'> {
   try {
     const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
-    const cloud = await remotes.cloud(blueprint);
+    const cloud = await remotes.cloud(pool, blueprint);
     await cloud.confirmAccount(vmOf(machine)?.account);
     const scope = await cloud.machineScope(blueprint, machine);
     if (!(await cloud.spend(['get'], SECOND / 2, scope))) return 'throttled';

@@ -14,6 +14,7 @@ import {
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { approveCertificates } from './approve-certificates.ts';
+import { examineCredentials } from './examine-credentials.ts';
 import { examineNodes, type NodeFindings } from './examine-nodes.ts';
 import { examineVms, readVms, type VmFindings } from './examine-vms.ts';
 import { takeInventory } from './inventory.ts';
@@ -39,9 +40,10 @@ export async function inspect(context: InvocationContext, snapshot: Snapshot): P
   const certificates =
     nodes instanceof RemoteError || isFrozen(pool) ? undefined : await approveCertificates(context, snapshot, nodes);
   const orphans = await sweepOrphans(context, snapshot, inventory);
+  const withCredentials = await examineCredentials(context, snapshot);
 
   const noted = await context.store.pools.modify(pool, (current) => {
-    const withCloud = withReach(context, withUnread(current, vms), 'CloudUnreachable', vms);
+    const withCloud = withReach(context, withUnread(withCredentials(current), vms), 'CloudUnreachable', vms);
     const withCluster = withReach(context, withCloud, 'ClusterUnreachable', nodes);
     const updateError = nodes instanceof RemoteError ? undefined : nodes.updateError;
     const withNodes = withReach(context, withCluster, 'NodesNotUpdated', updateError);

@@ -4,6 +4,7 @@ import { SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import { isLive, vmOf } from '../../shared/domain/machine/state.ts';
 import { type Listed, sightingKey } from '../../shared/domain/planner/orphans.ts';
+import type { Pool } from '../../shared/domain/pool.ts';
 import type { CloudResource, PoolScope } from '../../shared/providers/driver.ts';
 import type { Cloud } from '../../shared/remote/cloud.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
@@ -41,7 +42,7 @@ interface Listing {
 
 export async function takeInventory(context: InvocationContext, snapshot: Snapshot): Promise<Inventory> {
   const open = (blueprint: Blueprint): Promise<Source | RemoteError> =>
-    orRemoteError(openSource(context, snapshot.pool.id, blueprint));
+    orRemoteError(openSource(context, snapshot.pool, blueprint));
   const sources = await pMap(await blueprintsInUse(context, snapshot), open, { concurrency: 1 });
   const refusal = await orRemoteError(
     bookLists(sources.flatMap((source) => (source instanceof RemoteError ? [] : source))),
@@ -72,14 +73,10 @@ export function blueprintsInUse({ store }: InvocationContext, { pool, machines }
   return Promise.all([...byLineage.values()].slice(0, MAX_SOURCES).map((id) => store.blueprints.get(pool.id, id)));
 }
 
-export async function openSource(
-  { remotes }: InvocationContext,
-  poolId: string,
-  blueprint: Blueprint,
-): Promise<Source> {
-  const cloud = await remotes.cloud(blueprint);
+export async function openSource({ remotes }: InvocationContext, pool: Pool, blueprint: Blueprint): Promise<Source> {
+  const cloud = await remotes.cloud(pool, blueprint);
   await cloud.confirmAccount(blueprint.account);
-  return { cloud, scope: await cloud.poolScope(poolId, blueprint) };
+  return { cloud, scope: await cloud.poolScope(pool.id, blueprint) };
 }
 
 async function listEachKind(source: Source | RemoteError): Promise<Listing> {

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { formatDuration, SECOND } from './duration.ts';
 import { type Fault, faultSchema } from './errors.ts';
+import { expirySchema, warnOfExpiry } from './expiry.ts';
 import { STARTUP_TAINT } from './node.ts';
 import type { Share } from './share.ts';
 import type { Obstacle } from './usability.ts';
@@ -21,6 +22,7 @@ export const observedConditionSchema = z.discriminatedUnion('type', [
     type: z.literal('OrphansFound'),
     data: z.object({ reason: z.string(), first: resourceRefSchema, count: z.int() }),
   }),
+  z.object({ type: z.literal('CredentialsExpiring'), data: expirySchema }),
   z.object({ type: z.literal('TableRestored'), data: z.object({}) }),
   /** A deleted pool's machines have gone, and the cloud still lists these. */
   z.object({ type: z.literal('ResourcesLeft'), data: z.object({ some: z.array(resourceRefSchema), count: z.int() }) }),
@@ -65,6 +67,8 @@ export function explainCondition({ type, data }: Condition): Explanation {
       );
     case 'CertificatesNotApproved':
       return because(data.reason, data.problem);
+    case 'CredentialsExpiring':
+      return because('ExpiryNear', warnOfExpiry(data));
     case 'OrphansFound':
       return because(data.reason, `No machine owns ${describeResource(data.first)}${andMore(data.count)}.`);
     case 'TableRestored':

@@ -36,9 +36,11 @@ export class RemoteError extends Error {
 /** The cloud refutes one of a template's fields. */
 export class TemplateError extends RemoteError {
   override readonly name = 'TemplateError';
+  readonly field: string;
 
   constructor(field: string, problem: string, options?: ErrorOptions) {
     super('Invalid', `template.${field}: ${problem}`, options);
+    this.field = `template.${field}`;
   }
 }
 
@@ -62,16 +64,24 @@ export class StalePinError extends RemoteError {
   }
 }
 
+export interface InputErrorOptions extends ErrorOptions {
+  readonly line?: number | undefined;
+  readonly field?: string | undefined;
+}
+
 /** Something that a person wrote is wrong. The message names the field and what would be right. */
 export class InputError extends Error {
   override readonly name = 'InputError';
   readonly line: number | undefined;
+  /** Such as `template.disks[0].size`. */
+  readonly field: string | undefined;
   /** The message without its line, for a caller that puts the file's name before the line. */
   readonly detail: string;
 
-  constructor(detail: string, options: ErrorOptions & { readonly line?: number | undefined } = {}) {
+  constructor(detail: string, options: InputErrorOptions = {}) {
     super(options.line === undefined ? detail : `line ${options.line}: ${detail}`, options);
     this.line = options.line;
+    this.field = options.field;
     this.detail = detail;
   }
 }

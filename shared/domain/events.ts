@@ -37,6 +37,7 @@ const newEventSchema = z.discriminatedUnion('type', [
   event('Updated', { fields }),
   event('RolloutStarted', { revision: z.int(), cause: z.string(), fields }),
   event('ImageWithdrawn', { revision: z.int(), earlierRevision: z.int(), pin: z.string() }),
+  event('CredentialsChanged', { name: z.string(), moved: z.boolean() }),
   event('Scaled', { replicas: z.int() }),
   event('Paused', {}),
   event('Resumed', {}),
@@ -132,6 +133,8 @@ export function describeEvent({ type, data }: NewEvent): string {
       return `Revision ${data.revision} (${data.cause}). ${describeFields(data.fields)}`.trim();
     case 'ImageWithdrawn':
       return `The cloud has withdrawn what revision ${data.earlierRevision} had pinned (${data.pin}). New machines get its successor, as revision ${data.revision}. Running ones stay.`;
+    case 'CredentialsChanged':
+      return `The credentials "${data.name}" were stored anew${data.moved ? ', for a cloud that has moved' : ''}.`;
     case 'Scaled':
       return `Scaled to ${data.replicas}.`;
     case 'Paused':

@@ -10,7 +10,8 @@ export class FieldError extends InputError {
   readonly problem: string;
 
   constructor(path: Path, problem: string) {
-    super(path.length === 0 ? problem : `${z.core.toDotPath(path)}: ${problem}`);
+    const field = path.length > 0 ? z.core.toDotPath(path) : undefined;
+    super(field === undefined ? problem : `${field}: ${problem}`, { field });
     this.path = path;
     this.problem = problem;
   }

@@ -1,5 +1,6 @@
 import { isEqual } from 'es-toolkit';
 import * as z from 'zod';
+import { accountAccessSchema } from './accounts.ts';
 import { type ObservedCondition, observedConditionSchema } from './conditions.ts';
 import type { Fault } from './errors.ts';
 import { emptyOutbox, outboxSchema } from './events.ts';
@@ -76,6 +77,8 @@ export const poolSchema = z.object({
   history: z.array(revisionSchema),
   rollout: rolloutSchema,
   repairs: repairsSchema,
+  /** Absent in a pool of release 0.1.0 until its first sweep. */
+  accounts: z.array(accountAccessSchema).optional(),
 
   nextOrdinal: z.int(),
   /** A fingerprint of the table in which `nextOrdinal` was last used. A restored table has another. */

@@ -1,5 +1,7 @@
 const MAX_MESSAGE_LENGTH = 500;
 const MIN_SECRET_LENGTH = 6;
+/** Anything shorter would match ordinary words of a long secret, such as a whole configuration file. */
+const MAX_PIECE_LENGTH = 12;
 const SECRET_FIELD = /secret|password|token|key$/i;
 
 // A cloud may quote user data long after the invocation that knew it.
@@ -12,9 +14,18 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(?:-----END [A-Z 
 /** Knows the secrets that one invocation has handled, and keeps them out of what it says. */
 export class Redactor {
   readonly #secrets = new Set<string>();
+  readonly #quotable = new Set<string>();
 
   add(secret: string | undefined): void {
     if (secret && secret.length >= MIN_SECRET_LENGTH) this.#secrets.add(secret);
+  }
+
+  /** For a value in user data. A cloud may quote it escaped, and a driver then joins its lines and cuts it short. */
+  addQuotable(secret: string): void {
+    this.add(secret);
+    for (const form of [secret, JSON.stringify(secret).slice(1, -1)]) {
+      this.#quotable.add(form).add(form.replace(/\s+/g, ' ').trim());
+    }
   }
 
   /** Adds every field whose name suggests a secret. */
@@ -27,8 +38,7 @@ export class Redactor {
   }
 
   redact(message: string): string {
-    return hide(this.#secrets, message)
-      .slice(0, 4 * MAX_MESSAGE_LENGTH)
+    return hidePieces(this.#quotable, hide(this.#secrets, message).slice(0, 4 * MAX_MESSAGE_LENGTH))
       .replace(BOOTSTRAP_TOKEN, '[redacted]')
       .replace(BASE64_RUN, '[redacted]')
       .slice(0, MAX_MESSAGE_LENGTH);
@@ -53,6 +63,18 @@ export class Redactor {
 function hide(secrets: Iterable<string>, text: string): string {
   const longestFirst = [...secrets].sort((a, b) => b.length - a.length);
   return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+}
+
+/** Hides every run of the text that is half of a secret, or `MAX_PIECE_LENGTH` characters of a long one. */
+function hidePieces(secrets: Iterable<string>, text: string): string {
+  const isHidden = Array<boolean>(text.length).fill(false);
+  for (const secret of secrets) {
+    const length = Math.max(MIN_SECRET_LENGTH, Math.min(MAX_PIECE_LENGTH, Math.ceil(secret.length / 2)));
+    for (let start = 0; start + length <= text.length; start++) {
+      if (secret.includes(text.slice(start, start + length))) isHidden.fill(true, start, start + length);
+    }
+  }
+  return isHidden.map((hidden, index) => (!hidden ? text[index] : isHidden[index - 1] ? '' : '[redacted]')).join('');
 }
 
 /** How `set -x` prints a value between its single quotes. */

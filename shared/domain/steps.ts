@@ -9,8 +9,9 @@ export interface StepDefinition {
   readonly phase: Phase;
   /** Of its Lambda. */
   readonly timeoutSeconds: number;
-  /** Its rights beyond those of every step: reading users' secrets, and groups of `EC2_RIGHTS`. */
+  /** A step that calls a cloud reads the template's secrets, in order to redact them from the replies. */
   readonly readsSecrets?: true;
+  /** Its groups of `EC2_RIGHTS`. */
   readonly ec2: readonly ('read' | 'launch' | 'tagAtLaunch' | 'passRole' | 'owned' | 'console')[];
   /** The names of its Task and its Wait in the state machine, and the Task's comment. */
   readonly task: string;
@@ -29,6 +30,7 @@ const TABLE = {
     isDue: (machine) => isProvisioning(machine) && machine.ip.state === 'needed',
     phase: 'Creating',
     timeoutSeconds: 25,
+    readsSecrets: true,
     ec2: ['read'],
     task: 'Reserve IP',
     wait: 'Wait for an address',
@@ -50,6 +52,7 @@ const TABLE = {
     isDue: (machine) => isProvisioning(machine) && machine.vm.state === 'creating',
     phase: 'Creating',
     timeoutSeconds: 45,
+    readsSecrets: true,
     ec2: ['read'],
     task: 'Poll',
     wait: 'Wait for the VM',
@@ -60,6 +63,7 @@ const TABLE = {
     isDue: (machine) => isProvisioning(machine) && machine.vm.state === 'provisioned',
     phase: 'Initializing',
     timeoutSeconds: 45,
+    readsSecrets: true,
     ec2: ['read', 'owned'],
     task: 'Initialize',
     wait: 'Wait to initialize',
@@ -70,6 +74,7 @@ const TABLE = {
     isDue: (machine) => isProvisioning(machine) && machine.vm.state === 'initialized',
     phase: 'Joining',
     timeoutSeconds: 45,
+    readsSecrets: true,
     ec2: ['read'],
     task: 'Join',
     wait: 'Wait for the node',
@@ -90,7 +95,6 @@ const TABLE = {
     isDue: (machine) => stageOf(machine)?.state === 'deleting',
     phase: 'Deleting',
     timeoutSeconds: 60,
-    // It reads a template's secrets in order to redact them from the console output that it stores.
     readsSecrets: true,
     ec2: ['read', 'owned', 'console'],
     task: 'Delete',

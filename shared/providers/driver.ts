@@ -26,6 +26,13 @@ export interface Provider<T extends CloudTypes = CloudTypes> {
   readonly credentialsKeys: readonly string[];
   /** Throws an `InputError` that names the field and quotes no secret. The template is absent when only checking. */
   parseCredentials(text: string, template?: T['template']): T['credentials'];
+  /** Where one credentials file can hold several logins. */
+  readonly entries?: {
+    /** The template field that chooses one. */
+    readonly field: string;
+    /** The name of the one that `parseCredentials` takes, if it has a name. */
+    chosen(text: string, template: T['template']): string | undefined;
+  };
   connect(credentials: T['credentials'], connection: Connection): Driver<T>;
 
   /**
@@ -156,6 +163,10 @@ export interface Driver<T extends CloudTypes = CloudTypes> {
 
   /** Identifies the account and region that the credentials see. It survives a change of key or password. */
   account(): Promise<string>;
+  /** The host that was asked, unless `account` includes it. A cloned cloud has the same ids, and only this differs. */
+  readonly endpoint?: string | undefined;
+  /** When the credentials stop working, if the cloud tells. Each sweep asks, so the answer must be remembered. */
+  expiresAt?(): Promise<number | undefined>;
 
   /** Turns names into ids, or throws a `TemplateError`. */
   resolve(template: T['template'], pin: Pin): Promise<T['resolved']>;

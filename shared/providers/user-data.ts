@@ -4,8 +4,9 @@ import { lazy } from '../domain/lazy.ts';
 import { machineName, poolId } from '../domain/names.ts';
 import { NO_NODE_SETTINGS, type NodeSettings } from '../domain/node.ts';
 import type { PoolInput } from '../domain/pool-spec.ts';
+import { renderWithSecrets } from '../domain/secret-placement.ts';
 import type { Template } from '../domain/template.ts';
-import { asksForToken, renderUserData, secretsNamedIn, type UserDataValues } from '../domain/user-data.ts';
+import { asksForToken, secretsNamedIn, type UserDataValues } from '../domain/user-data.ts';
 import type { JoinInfo } from '../kubernetes/cluster.ts';
 import type { Provider } from './driver.ts';
 
@@ -26,7 +27,7 @@ export async function composeUserData(
   { userData, bootstrap }: Template,
   inputs: UserDataInputs,
 ): Promise<string | undefined> {
-  const own = userData === undefined ? undefined : renderUserData(userData, inputs);
+  const own = userData === undefined ? undefined : renderWithSecrets(userData, inputs);
   if (!generatesJoin(bootstrap) || !inputs.join || !inputs.bootstrapToken) return own;
 
   const { joinUserData } = await loadJoin();

@@ -1,3 +1,4 @@
+import { type AccountAccess, accessTo, type HasAccounts, withEndpoint, withoutEndpoint } from '../domain/accounts.ts';
 import type { Blueprint } from '../domain/blueprint.ts';
 import { SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
@@ -13,6 +14,22 @@ import { fingerprint } from '../store/ids.ts';
 import type { Store } from '../store/store.ts';
 import type { VmKey } from './node-matching.ts';
 
+/** The credentials work, but not for the account that was expected. */
+export class OtherAccountError extends RemoteError {
+  override readonly name = 'OtherAccountError';
+
+  constructor(message: string) {
+    super('Unauthorized', message);
+  }
+}
+
+/** What a cloud was opened with, and for which account of which pool. */
+export interface Origin extends Pick<AccountAccess, 'credentials' | 'entry'> {
+  readonly providerName: string;
+  readonly pool: HasAccounts;
+  readonly account: string | undefined;
+}
+
 /** A driver for one account, and the translation from records to what it takes. */
 export class Cloud {
   readonly provider: Provider;
@@ -20,30 +37,51 @@ export class Cloud {
   /** A driver whose calls all end by an earlier deadline than the invocation's. */
   readonly driverUntil: (deadlineAt: number) => Driver;
   readonly #store: Store;
-  readonly #name: string;
+  readonly #origin: Origin;
 
-  constructor(store: Store, name: string, provider: Provider, connect: (deadlineAt?: number) => Driver) {
+  constructor(store: Store, origin: Origin, provider: Provider, connect: (deadlineAt?: number) => Driver) {
     this.#store = store;
-    this.#name = name;
+    this.#origin = origin;
     this.provider = provider;
     this.driver = connect();
     this.driverUntil = connect;
   }
 
+  /** The fingerprint by which the pool's records know the account that the credentials see. */
   async account(): Promise<string> {
-    return fingerprint([this.#name, await this.driver.account()]);
+    const { pool, account } = this.#origin;
+    if (account && (await this.#isAccount(account))) return account;
+    const identity = await this.#identity();
+    return pool.accounts?.find((access) => access.identity === identity)?.account ?? identity;
+  }
+
+  async access(): Promise<AccountAccess> {
+    const { credentials, entry } = this.#origin;
+    return { account: await this.account(), identity: await this.#identity(), credentials, entry };
   }
 
   /** Credentials that have come to point elsewhere would see every VM as gone. */
   async confirmAccount(expected: string | undefined): Promise<void> {
-    if (expected === (await this.account())) return;
-    const advice = 'Store credentials for the original account and region again.';
-    throw new RemoteError('Unauthorized', `the credentials now point at another account or region. ${advice}`);
+    if (await this.#isAccount(expected)) return;
+    throw new OtherAccountError(
+      'the credentials point at another account, region or address than the pool was made in. Use those of the ' +
+        'original account or, if only the address of the cloud has changed, store them with --moved.',
+    );
+  }
+
+  async #isAccount(expected: string | undefined): Promise<boolean> {
+    const [identity, access] = [await this.#identity(), accessTo(this.#origin.pool, expected)];
+    return access ? access.identity === identity : expected === identity || expected === withoutEndpoint(identity);
+  }
+
+  async #identity(): Promise<string> {
+    const account = fingerprint([this.#origin.providerName, await this.driver.account()]);
+    return this.driver.endpoint ? withEndpoint(account, fingerprint(this.driver.endpoint)) : account;
   }
 
   /** Tells a VM from every other in any cloud, however its provider id is spelt. */
   vmKey(providerId: string | undefined): string | undefined {
-    return vmKeyOf(this.#name, this.provider, providerId);
+    return vmKeyOf(this.#origin.providerName, this.provider, providerId);
   }
 
   templateFor(design: Design, placement: Placement): object {
@@ -80,7 +118,7 @@ export class Cloud {
     const costs = operations.map((operation) => this.driver.cost(operation, machine));
     return Object.entries(this.driver.limits).flatMap(([bucket, limit]) => {
       const calls = costs.reduce((total, cost) => total + (cost[bucket] ?? 0), 0);
-      return calls > 0 ? { bucket: `${account}#${bucket}`, limit, calls } : [];
+      return calls > 0 ? { bucket: `${withoutEndpoint(account)}#${bucket}`, limit, calls } : [];
     });
   }
 

@@ -1,21 +1,29 @@
+import { accessTo, type HasAccounts } from '../domain/accounts.ts';
 import type { Blueprint } from '../domain/blueprint.ts';
 import { HOUR } from '../domain/duration.ts';
 import { type Fault, InputError, RemoteError } from '../domain/errors.ts';
 import { lazy } from '../domain/lazy.ts';
 import { Redactor } from '../domain/redaction.ts';
 import { cloudFieldsOf } from '../domain/template.ts';
+import { secretsNamedIn } from '../domain/user-data.ts';
 import { Memory } from '../http/memory.ts';
 import { type Transport, withDeadline } from '../http/transport.ts';
 import type { Cluster } from '../kubernetes/cluster.ts';
 import type { SecretKind } from '../platform/secrets.ts';
+import type { Driver, Provider } from '../providers/driver.ts';
 import { loadProvider } from '../providers/registry.ts';
 import { parseStoredFields } from '../providers/variants.ts';
 import type { Services } from '../services/services.ts';
 import { fingerprint } from '../store/ids.ts';
 import { Cloud } from './cloud.ts';
+import { withholdingMessages } from './withholding.ts';
 
 const loadKubernetes = lazy(() =>
-  Promise.all([import('../kubernetes/connect.ts'), import('../kubernetes/kubeconfig.ts')]),
+  Promise.all([
+    import('../kubernetes/connect.ts'),
+    import('../kubernetes/kubeconfig.ts'),
+    import('../kubernetes/expiry.ts'),
+  ]),
 );
 
 /** Secrets Manager's words for a secret that awaits deletion, or whose key or policy keeps it shut. */
@@ -24,11 +32,15 @@ const LASTING_REFUSALS = ['InvalidRequestException', 'DecryptionFailure', 'Acces
 /** What is stored under a name is missing or unusable. */
 export class StoredTextError extends RemoteError {
   override readonly name = 'StoredTextError';
+  readonly field: string;
 
-  constructor(message: string, options?: ErrorOptions) {
-    super('Unauthorized', message, options);
+  constructor(field: string, problem: string, options?: ErrorOptions) {
+    super('Unauthorized', `${field}: ${problem}`, options);
+    this.field = field;
   }
 }
+
+type CloudSource = Pick<Blueprint, 'credentials' | 'template' | 'account'>;
 
 /** What one invocation of `api` or `reconcile` works with. */
 export interface InvocationContext extends Services {
@@ -40,28 +52,34 @@ export class Remotes {
   readonly redactor = new Redactor();
   readonly #deadlineAt: number;
   readonly #services: Services;
+  readonly #secretReads = new Map<string, Promise<unknown>>();
+  #trial: { readonly name: string; readonly candidate: string } | undefined;
 
   constructor(services: Services, deadlineAt: number) {
     this.#services = services;
     this.#deadlineAt = deadlineAt;
   }
 
-  async cloud({ credentials: name, template }: Pick<Blueprint, 'credentials' | 'template'>): Promise<Cloud> {
-    const provider = await loadProvider(template.provider);
-    const { credentials, memory } = await this.#open('credentials', name, template, (text) =>
-      provider.parseCredentials(text, parseStoredFields(provider, cloudFieldsOf(template))),
-    );
-    const { platform, store } = this.#services;
-    const counted: Transport = (request) => {
-      platform.telemetry.metric('CloudCalls', 1);
-      return platform.transport(request);
-    };
-    return new Cloud(store, template.provider, provider, (deadlineAt = Infinity) =>
-      provider.connect(credentials, {
-        transport: withDeadline(counted, Math.min(deadlineAt, this.#deadlineAt)),
-        memory,
-      }),
-    );
+  /** Remotes that read the credentials `candidate` wherever `name` is asked for. */
+  trying(name: string, candidate: string): Remotes {
+    const remotes = new Remotes(this.#services, this.#deadlineAt);
+    remotes.#trial = { name, candidate };
+    return remotes;
+  }
+
+  /** The account of a stored blueprint, by the credentials and the entry that its pool now has for it. */
+  async cloud(pool: HasAccounts, blueprint: CloudSource): Promise<Cloud> {
+    const { credentials = blueprint.credentials, entry } = accessTo(pool, blueprint.account) ?? {};
+    const named = await entryNamedBy(blueprint);
+    return this.#connect(pool, blueprint, credentials, entry ? [entry, named] : [named]);
+  }
+
+  /** The account that a spec names. If it names no entry, the pool keeps the one that it has been using. */
+  async cloudAsNamed(pool: HasAccounts, source: CloudSource): Promise<Cloud> {
+    const named = await entryNamedBy(source);
+    const known = accessTo(pool, source.account);
+    const entry = named === undefined && known?.credentials === source.credentials ? known.entry : undefined;
+    return this.#connect(pool, source, source.credentials, entry ? [entry, named] : [named]);
   }
 
   /** The cluster and its fingerprint. A kubeconfig that has come to point elsewhere would see every node as gone. */
@@ -83,17 +101,60 @@ export class Remotes {
     return connectCluster(credentials, { transport, memory });
   }
 
+  /** Makes no call. */
+  async clusterExpiresAt(name: string): Promise<number | undefined> {
+    const [, { parseKubeconfig }, { expiryOf }] = await loadKubernetes();
+    return expiryOf((await this.#open('cluster', name, 'kubeconfig', parseKubeconfig)).credentials);
+  }
+
   async secrets(names: readonly string[]): Promise<Map<string, string>> {
     const values = await Promise.all(
       names.map(async (name) => [name, await this.#read('template.userData', 'secrets', name)] as const),
     );
-    for (const [, value] of values) this.redactor.add(value);
+    for (const [, value] of values) this.redactor.addQuotable(value);
     return new Map(values);
   }
 
   /** The error in the form that may be stored, logged and served. */
   faultOf({ kind, message }: Fault): Fault {
     return { kind, message: this.redactor.redact(message) };
+  }
+
+  /** Takes the first of `entries` that the credentials still have. Undefined leaves the choice to the cloud's rules. */
+  async #connect(
+    pool: HasAccounts,
+    { template, account }: CloudSource,
+    name: string,
+    entries: readonly unknown[],
+  ): Promise<Cloud> {
+    const provider = await loadProvider(template.provider);
+    const { credentials: parsed, memory } = await this.#open('credentials', name, [template, entries], (text) =>
+      parseEntry(provider, text, cloudFieldsOf(template), entries),
+    );
+    const unread = await this.#learnSecrets(template.userData);
+    const { platform, store } = this.#services;
+    const counted: Transport = (request) => {
+      platform.telemetry.metric('CloudCalls', 1);
+      return platform.transport(request);
+    };
+    const connect = (deadlineAt = Infinity): Driver => {
+      const transport = withDeadline(counted, Math.min(deadlineAt, this.#deadlineAt));
+      const driver = provider.connect(parsed.login, { transport, memory });
+      return unread ? withholdingMessages(driver, unread) : driver;
+    };
+    const origin = { providerName: template.provider, pool, account, credentials: name, entry: parsed.entry };
+    return new Cloud(store, origin, provider, connect);
+  }
+
+  /** Any reply about a VM may quote its user data, so the redactor must know its secrets. Gives one that it does not. */
+  async #learnSecrets(userData: string | undefined): Promise<string | undefined> {
+    const names = secretsNamedIn(userData);
+    const reads = names.map((name) => {
+      const read = this.#secretReads.get(name) ?? this.secrets([name]);
+      this.#secretReads.set(name, read);
+      return read;
+    });
+    return names[(await Promise.allSettled(reads)).findIndex(({ status }) => status === 'rejected')];
   }
 
   /** Parses stored credentials once per text and use, and finds the memory that belongs to them. */
@@ -103,7 +164,7 @@ export class Remotes {
     use: unknown,
     parse: (text: string) => Credentials,
   ): Promise<{ credentials: Credentials; memory: Memory }> {
-    const text = await this.#read(field, 'credentials', name);
+    const text = await this.#read(field, 'credentials', this.#trial?.name === name ? this.#trial.candidate : name);
     const keep = <Value>(key: unknown[], make: () => Value): Promise<Value> =>
       this.#services.memory.recall(
         fingerprint(key),
@@ -113,21 +174,42 @@ export class Remotes {
     try {
       const credentials = await keep(['parsed', text, use], () => parse(text));
       this.redactor.addFieldsOf(credentials);
-      return { credentials, memory: await keep(['memory', credentials], () => new Memory()) };
+      // A remembered login would prove nothing about credentials on trial.
+      const memory = this.#trial ? new Memory() : await keep(['memory', credentials], () => new Memory());
+      return { credentials, memory };
     } catch (cause) {
       if (!(cause instanceof InputError)) throw cause;
-      throw new StoredTextError(`${field}: what is stored as "${name}" cannot be used: ${cause.message}`, { cause });
+      throw new StoredTextError(field, `what is stored as "${name}" cannot be used: ${cause.message}`, { cause });
     }
   }
 
   async #read(field: string, kind: SecretKind, name: string): Promise<string> {
     const text = await this.#services.secrets.read(kind, name).catch((cause: unknown) => {
       if (!(cause instanceof Error && LASTING_REFUSALS.includes(cause.name))) throw cause;
-      throw new StoredTextError(`${field}: "${name}" cannot be read: ${cause.message}`, { cause });
+      throw new StoredTextError(field, `"${name}" cannot be read: ${cause.message}`, { cause });
     });
     if (text !== undefined) return text;
-    throw new StoredTextError(
-      `${field}: nothing is stored as "${name}". Run: poolwright ${kind} set ${name} --file FILE`,
-    );
+    throw new StoredTextError(field, `nothing is stored as "${name}". Run: poolwright ${kind} set ${name} --file FILE`);
+  }
+}
+
+async function entryNamedBy({ template }: CloudSource): Promise<unknown> {
+  const { entries } = await loadProvider(template.provider);
+  return entries && template[entries.field];
+}
+
+function parseEntry(
+  provider: Provider,
+  text: string,
+  fields: Record<string, unknown>,
+  [wanted, ...others]: readonly unknown[],
+): { login: unknown; entry: string | undefined } {
+  const { entries } = provider;
+  const template = parseStoredFields(provider, entries ? { ...fields, [entries.field]: wanted } : fields);
+  try {
+    return { login: provider.parseCredentials(text, template), entry: entries?.chosen(text, template) };
+  } catch (error) {
+    if (!(error instanceof InputError) || others.length === 0) throw error;
+    return parseEntry(provider, text, fields, others);
   }
 }

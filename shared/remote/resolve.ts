@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { type AccountAccess, type HasAccounts, withAccess } from '../domain/accounts.ts';
 import type { Draft } from '../domain/blueprint.ts';
 import { type Fault, RemoteError, TemplateError } from '../domain/errors.ts';
 import { observedFault, type Pool, withObservedFault } from '../domain/pool.ts';
@@ -6,20 +7,23 @@ import { addressRangeOf, type Placement, placementKey, placementsOf, sizeName } 
 import { fingerprint } from '../store/ids.ts';
 import { type Remotes, StoredTextError } from './remotes.ts';
 
-export type Resolution =
-  | { readonly outcome: 'resolved'; readonly draft: Draft }
+export type Resolution = { readonly draft: Draft; readonly access?: AccountAccess | undefined } & (
+  | { readonly outcome: 'resolved' }
   /** `refuted` is the pool's fault, and `unknown` the cloud's. The draft keeps the lookups that succeeded. */
-  | { readonly outcome: 'refuted' | 'unknown'; readonly draft: Draft; readonly fault: Fault };
+  | { readonly outcome: 'refuted' | 'unknown'; readonly fault: Fault; readonly field?: string | undefined }
+);
 
 /** Turns the names of every zone and size into ids, reusing the draft's pins. */
 export async function resolveDraft(
   remotes: Remotes,
   owner: { installation: string; poolId: string },
   start: Draft,
+  pool: HasAccounts = {},
 ): Promise<Resolution> {
   const draft: Draft = { ...start, pins: { ...start.pins }, variants: {} };
   const variants: Draft['variants'] = {};
   let placement: Placement = {};
+  let access: AccountAccess | undefined;
 
   const pin = async <Value>(key: string, schema: z.ZodType<Value>, lookUp: () => Promise<Value>): Promise<Value> => {
     const pinned = Object.hasOwn(draft.pins, key) ? schema.safeParse(draft.pins[key]) : undefined;
@@ -30,8 +34,9 @@ export async function resolveDraft(
   };
 
   try {
-    const cloud = await remotes.cloud(draft);
-    const account = await cloud.account();
+    const cloud = await remotes.cloudAsNamed(pool, draft);
+    access = await cloud.access();
+    const { account } = access;
     // Ids mean nothing in another account.
     if (draft.account !== account) Object.assign(draft, { account, pins: {} });
 
@@ -44,12 +49,15 @@ export async function resolveDraft(
         : undefined;
       variants[placementKey(placement)] = { resolved, network };
     }
-    return { outcome: 'resolved', draft: { ...draft, variants } };
+    return { outcome: 'resolved', draft: { ...draft, variants }, access };
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     const isRefuted = error instanceof TemplateError || error instanceof StoredTextError;
     const message = error instanceof TemplateError ? `${error.message}${describe(placement)}` : error.message;
-    return { outcome: isRefuted ? 'refuted' : 'unknown', draft, fault: remotes.faultOf({ kind: error.kind, message }) };
+    const fault = remotes.faultOf({ kind: error.kind, message });
+    return isRefuted
+      ? { outcome: 'refuted', draft, access, fault, field: error.field }
+      : { outcome: 'unknown', draft, access, fault };
   }
 }
 
@@ -59,7 +67,7 @@ export function withResolution(pool: Pool, blueprint: string, resolution: Resolu
   const revision = { ...pool.revision, blueprint, isResolved: !fault, stalePin: undefined };
   const isKnown = fault && observedFault(pool, 'TemplateUnresolved')?.kind === fault.kind;
   if (isKnown && blueprint === pool.revision.blueprint) return pool;
-  return withObservedFault({ ...pool, revision }, 'TemplateUnresolved', fault);
+  return withObservedFault({ ...withAccess(pool, resolution.access), revision }, 'TemplateUnresolved', fault);
 }
 
 function describe({ zone, size }: Placement): string {

@@ -97,7 +97,7 @@ export class StepContext {
   /** The account that the machine was made in, or will be. */
   async cloud(): Promise<Cloud> {
     const blueprint = await this.blueprint();
-    const cloud = await reading('cloud', this.remotes.cloud(blueprint));
+    const cloud = await reading('cloud', this.remotes.cloud(this.pool, blueprint));
     await reading('cloud', cloud.confirmAccount(vmOf(this.machine)?.account ?? blueprint.account));
     return cloud;
   }

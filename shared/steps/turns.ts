@@ -56,7 +56,7 @@ export async function fairIntervalSeconds(context: StepContext, operation: Opera
 
 /** Good for what a driver declares, and for no call: the credentials may have come to point elsewhere. */
 async function unconfirmedCloud(context: StepContext): Promise<Cloud> {
-  return reading('cloud', context.remotes.cloud(await context.blueprint()));
+  return reading('cloud', context.remotes.cloud(context.pool, await context.blueprint()));
 }
 
 async function drawsOf(context: StepContext, cloud: Cloud, operations: readonly Operation[]): Promise<Draw[]> {

@@ -45,11 +45,11 @@ describe('PUT of a pool', () => {
   });
 
   it.each(['credentials', 'cluster', 'template.provider'])('lets %s change only with no machines', async (field) => {
-    const { api, pools, addAccount, credentials } = await startBriskWorld();
-    credentials.set('same', credentials.get('cloud') ?? '');
+    const { api, cloud, cloudUrl, pools, addAccount, credentials } = await startBriskWorld();
+    credentials.set('foreign', cloud.credentials(cloudUrl, { elsewhere: true }));
     const elsewhere = await addAccount('other', { provider: 'anexia' });
     const body = {
-      credentials: pools.spec({ credentials: 'same' }),
+      credentials: pools.spec({ credentials: 'foreign' }),
       cluster: pools.spec({ cluster: 'cluster' }),
       'template.provider': elsewhere.pools.spec(),
     }[field];
@@ -236,6 +236,8 @@ describe('every route', () => {
       scalePool: { replicas: 1 },
       pausePool: { paused: true },
       markMachine: { scaleDown: 'first' },
+      tryCredentials: { name: 'cloud', candidate: 'cloud' },
+      noteCredentialsChange: { name: 'cloud' },
     };
     const deletesLast = Object.entries(ROUTES).sort(
       ([, a], [, b]) => Number(a.method === 'DELETE') - Number(b.method === 'DELETE'),
@@ -255,6 +257,8 @@ describe('every route', () => {
       scalePool: { replicas: 1 },
       pausePool: { paused: true },
       markMachine: { scaleDown: 'first' },
+      tryCredentials: { name: 'cloud', candidate: 'cloud' },
+      noteCredentialsChange: { name: 'cloud' },
     };
 
     for (const [name, { method, path }] of Object.entries(ROUTES)) {

@@ -149,13 +149,15 @@ describe('Secrets Manager', () => {
 
   it('sees a name that was just stored or deleted, though the list of secrets lags', async () => {
     aws.staleNames = ['poolwright/prod/credentials/old', 'poolwright/prod/secrets/old'];
-    inUse({ name: 'lab', pools: ['workers'], deletedPools: [] });
+    inUse();
     await run('credentials set lab -f -', 'token: one');
+    inUse({ name: 'lab', pools: ['workers'], deletedPools: [] });
     await run('secrets set token -f -', 'x');
 
     expect((await run('credentials list')).stdout).toBe('NAME  NEEDED BY\nlab   workers\n');
     expect((await run('secrets list')).stdout).not.toContain('old');
     expect((await run('secrets delete old')).stderr).toBe('error: "old" is not among the stored secrets.\n');
+    aws.replies.set('GET /v1/secrets', { items: [] });
     expect((await run('secrets delete token')).code).toBe(0);
     expect([...aws.secrets.keys()]).toEqual(['poolwright/prod/credentials/lab']);
   });

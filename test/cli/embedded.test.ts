@@ -241,12 +241,33 @@ describe.concurrent('against one server', () => {
     expect(await shell.output('doctor needy')).toMatch(/^ok .*^ok +quota +The quota of/ms);
     expect((await shell.run('credentials delete own')).stderr).toContain('needed by needy.');
 
-    await shell.output('credentials set own -f -', { stdin: `{url: "${listener.url}", apiKey: a, secretKey: b}` });
+    const stdin = `{url: "${listener.url}/client/api", apiKey: a, secretKey: b}`;
+    expect(await shell.run('credentials set own -f -', { stdin })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/nothing was stored.*--force.*needy: .*401/s),
+    });
+    expect(await shell.output('credentials list')).not.toContain('candidate');
+    expect((await shell.run('doctor needy')).code).toBe(0);
+
+    await shell.output('credentials set own -f - --force', { stdin });
+    expect(await shell.output('events needy')).toContain('CredentialsChanged');
     expect(await shell.run('doctor needy')).toMatchObject({ code: 1, stdout: expect.stringMatching(/^FIX /m) });
 
     await shell.output('credentials set own --file cloud.json');
     await shell.output('delete needy --yes --wait');
     expect((await shell.run('credentials delete own')).stderr).toContain('needed by needy (deleted).');
+  });
+
+  it('keeps a secret that a pool uses', async ({ expect }) => {
+    await shell.output('secrets set word -f -', { stdin: 'a-value' });
+    const template = { ...cloud.samples.template, userData: '<<SECRET:word>>' };
+    await apply(stringify({ name: 'wordy', replicas: 0, credentials: 'lab', template }), '');
+
+    expect((await shell.run('secrets delete word')).stderr).toContain('needed by wordy.');
+    expect(await shell.output('secrets list')).toContain('word');
+
+    await shell.output('delete wordy --yes --wait');
+    await shell.output('secrets delete word');
   });
 
   it('serves the dashboard until it is interrupted', async ({ expect }) => {

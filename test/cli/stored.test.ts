@@ -186,7 +186,8 @@ describe('with no server running', () => {
     expect(await stored(shell, 'secrets/join')).toBe(' two\nlines\n');
     expect(await shell.output('secrets list')).toBe('join\n');
     expect((await shell.run('secrets delete joim')).stderr).toContain('Did you mean "join"?');
-    await shell.output('secrets delete join');
+    expect((await shell.run('secrets delete join')).stderr).toContain('cannot tell whether');
+    await shell.output('secrets delete join --force');
     expect(await shell.output('secrets list')).toBe('');
   });
 

@@ -12,7 +12,7 @@ import type { FolderSnapshot } from './fixtures.ts';
 
 const FILES = ['format', 'token', 'secrets/greeting', 'last-commit'];
 
-/** EC2, because its account does not depend on the endpoint, whose port differs in each run. */
+/** EC2, because its account does not depend on the endpoint's port, which differs in each run. */
 export async function startCloudFor(dataDir: string) {
   const cloud = await simulateCloud('ec2', { bootSeconds: () => 1, deleteSeconds: 0 });
   const { url, close } = await listen(cloud);

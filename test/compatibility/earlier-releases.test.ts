@@ -90,6 +90,23 @@ describe.each(releases())('the data of %s', (release) => {
     },
   );
 
+  it.each(snapshotsOf(release))('tells a clone from its own cloud after one sweep on $provider', async (snapshot) => {
+    const world = await open(snapshot);
+    await world.sweep().then(() => world.advance(10));
+    const clone = await world.addAccount('clone');
+    const tryOut = async (text: string) => {
+      world.credentials.set('candidate', text);
+      const body = { name: 'cloud', candidate: 'candidate' };
+      return (await world.api('POST', '/v1/pools/workers/credentials/try', { body })).body;
+    };
+
+    expect(await tryOut(world.cloud.credentials(world.cloudUrl))).toMatchObject({ outcome: 'works' });
+    expect(await tryOut(clone.cloud.credentials(clone.cloudUrl))).toMatchObject({
+      outcome: 'fails',
+      message: expect.stringContaining('another account, region or address'),
+    });
+  });
+
   it('opens and finishes as a data folder', async () => {
     const dataDir = await mkdtemp(join(tmpdir(), 'poolwright-upgrade-'));
     onTestFinished(() => rm(dataDir, { recursive: true }));

@@ -196,7 +196,16 @@ describe('rights', () => {
   it('lets only those that call a cloud read credentials, and only those that render or redact them read secrets', () => {
     const readers = (name: string) => allowed(plain, 'secretsmanager:GetSecretValue', secret(name));
     expect(readers('Poolwright/credentials/azure')).toEqual(CLOUD_CALLERS);
-    expect(readers('Poolwright/secrets/token')).toEqual(['api', 'create', 'delete']);
+    expect(readers('Poolwright/secrets/token')).toEqual([
+      'api',
+      'reconcile',
+      'reserve-ip',
+      'create',
+      'poll',
+      'initialize',
+      'join',
+      'delete',
+    ]);
     expect(readers('Poolwright-2/credentials/azure')).toEqual([]);
   });
 

@@ -68,6 +68,7 @@ async function preload(provider: ProviderName): Promise<void> {
   await Promise.all([
     loadProvider(provider),
     import('../../shared/kubernetes/connect.ts'),
+    import('../../shared/kubernetes/expiry.ts'),
     import('../../shared/kubernetes/join/user-data.ts'),
     import('../../shared/kubernetes/kubeconfig.ts'),
     import('../../shared/kubernetes/pkcs10.ts'),

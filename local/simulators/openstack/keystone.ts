@@ -72,7 +72,18 @@ export class Keystone {
     if (!account) throw keystoneError(404, `Could not find Application Credential: ${id ?? name}.`);
     const { credentialExpiresAt = Infinity } = account;
     if (scope || account.secret !== secret || credentialExpiresAt <= Date.now()) throw unauthorized();
-    return this.#issue(account.projectId, origin, credentialExpiresAt);
+    const holder = { user: { id: account.userId }, application_credential: { id: account.credentialId } };
+    return this.#issue(account.projectId, origin, credentialExpiresAt, holder);
+  }
+
+  showApplicationCredential(token: string | undefined, userId: string, id: string): HttpResponse {
+    const projectId = this.authenticate(token);
+    const account = [this.account, this.otherAccount].find((it) => it.projectId === projectId);
+    if (account?.userId !== userId) throw keystoneError(403, 'You are not authorized to perform the requested action.');
+    if (account.credentialId !== id) throw keystoneError(404, `Could not find Application Credential: ${id}.`);
+    const { credentialExpiresAt: expiresAt } = account;
+    const expires_at = expiresAt === undefined ? null : `${timestamp(expiresAt)}.000000`;
+    return jsonResponse(200, { application_credential: { id, name: 'poolwright', expires_at } });
   }
 
   /** The project of a valid token. */
@@ -86,13 +97,14 @@ export class Keystone {
     this.#tokens.clear();
   }
 
-  #issue(projectId: string | undefined, origin: string, notAfter = Infinity): HttpResponse {
+  #issue(projectId: string | undefined, origin: string, notAfter = Infinity, holder = {}): HttpResponse {
     const now = Date.now();
     const expiresAt = Math.min(now + TOKEN_LIFETIME_MS, notAfter);
     const secret = `gAAAAA${randomHex(40)}`;
     this.#tokens.set(secret, { projectId, expiresAt });
 
     const token = {
+      ...holder,
       issued_at: `${timestamp(now)}.000000Z`,
       expires_at: expiresAt === notAfter ? timestamp(expiresAt) : `${timestamp(expiresAt)}.000000Z`,
       ...(projectId && { project: { id: projectId }, catalog: this.#catalogAt(origin) }),

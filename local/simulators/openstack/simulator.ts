@@ -112,6 +112,13 @@ export class Simulator extends SimulatedCloud<Server> {
     if (line === 'POST /identity/v3/auth/tokens') {
       return { operation: 'logIn', role: 'login', run: () => answer(() => this.keystone.logIn(json(), url.origin)) };
     }
+    const [, userId, credentialId] =
+      /^GET \/identity\/v3\/users\/(\w+)\/application_credentials\/(\w+)$/.exec(line) ?? [];
+    if (userId && credentialId) {
+      const show = (): HttpResponse =>
+        this.keystone.showApplicationCredential(headers['x-auth-token'], userId, credentialId);
+      return { operation: 'showApplicationCredential', role: 'lookup', run: () => answer(show) };
+    }
 
     const found = this.#mounted.find(
       ({ pattern, action }) => pattern.test(line) && (!action || body.includes(`"${action}"`)),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { flag, wholeNumber } from '../input.ts';
 import { scaleDownSchema } from '../machine/record.ts';
+import { storedNameSchema } from '../names.ts';
 import { poolInputSchema, replicasSchema } from '../pool-spec.ts';
 import {
   checkViewSchema,
@@ -12,6 +13,8 @@ import {
   planViewSchema,
   poolViewSchema,
   revisionViewSchema,
+  secretUseSchema,
+  trialViewSchema,
   unreadableViewSchema,
 } from './views.ts';
 
@@ -41,6 +44,11 @@ function listOf<Item extends z.ZodType>(
 }
 
 const unreadable = z.array(unreadableViewSchema).optional().describe('Those whose records cannot be read.');
+
+const credentialsChange = z.strictObject({
+  name: storedNameSchema.describe("The pool's `credentials` or `cluster`."),
+  moved: flag.optional().describe('Says that the cloud is the same one, at a new address.'),
+});
 
 /** The API, from which its handler, its client, the gateway's routes and the OpenAPI file are all made. */
 export const ROUTES = {
@@ -176,6 +184,29 @@ export const ROUTES = {
     summary: 'List the names of the credentials that pools need',
     statuses: [200],
     reply: listOf(credentialsUseSchema),
+  },
+  tryCredentials: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/credentials/try',
+    summary: 'Try other stored credentials in place of those that the pool uses',
+    body: credentialsChange.extend({ candidate: storedNameSchema.describe('The stored credentials to try.') }),
+    statuses: [200],
+    reply: trialViewSchema,
+  },
+  noteCredentialsChange: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/credentials/changed',
+    summary: 'Record that credentials were stored anew, and sweep the pool',
+    body: credentialsChange,
+    statuses: [202],
+    reply: poolViewSchema,
+  },
+  listSecretsInUse: {
+    method: 'GET',
+    path: '/v1/secrets',
+    summary: 'List the names of the secrets that pools need',
+    statuses: [200],
+    reply: listOf(secretUseSchema),
   },
   getInstallation: {
     method: 'GET',

@@ -143,6 +143,14 @@ export const credentialsUseSchema = z.object({
 });
 export type CredentialsUse = z.infer<typeof credentialsUseSchema>;
 
+export const secretUseSchema = z.object({ name: z.string(), pools: z.array(z.string()) });
+export type SecretUse = z.infer<typeof secretUseSchema>;
+
+export const trialViewSchema = z.object({
+  outcome: z.enum(['works', 'fails', 'unknown']).describe('`unknown` if the cloud or the cluster could not be asked.'),
+  message: z.string(),
+});
+
 export const restorePreviewSchema = z.object({
   pool: z.string(),
   replicas: z.int(),
@@ -168,5 +176,11 @@ export const installationViewSchema = z.object({
 export type InstallationView = z.infer<typeof installationViewSchema>;
 
 /** RFC 9457. */
-export const problemSchema = z.object({ type: z.string(), title: z.string(), status: z.int(), detail: z.string() });
+export const problemSchema = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  detail: z.string(),
+  field: z.string().optional().describe('The field or query parameter at fault, such as `template.disks[0].size`.'),
+});
 export type Problem = z.infer<typeof problemSchema>;

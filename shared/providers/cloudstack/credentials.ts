@@ -41,6 +41,12 @@ export function parseCredentials(rawText: string, template?: Template): Credenti
   return checkSection(first);
 }
 
+export function chosenSection(rawText: string, { profile }: Template): string | undefined {
+  const text = normalizeText(rawText);
+  const [name] = looksLikeIni(text) ? readClientConfig(text, profile).keys() : [];
+  return name || undefined;
+}
+
 function checkSection({ fields, errorAbout }: Draft): Credentials {
   try {
     return check(fields);

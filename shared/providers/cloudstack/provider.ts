@@ -1,7 +1,7 @@
 import { DEFAULT_TIMEOUT_MS } from '../../http/transport.ts';
 import type { Provider } from '../driver.ts';
 import { DEPLOY_TIMEOUT_MS } from './create.ts';
-import { credentialsKeys, parseCredentials } from './credentials.ts';
+import { chosenSection, credentialsKeys, parseCredentials } from './credentials.ts';
 import { connect } from './driver.ts';
 import { templateSchema } from './template.ts';
 import { type CloudStackTypes, handleSchema, resolvedSchema } from './types.ts';
@@ -29,6 +29,7 @@ export const provider: Provider<CloudStackTypes> = {
   },
   credentialsKeys,
   parseCredentials,
+  entries: { field: 'profile', chosen: chosenSection },
   connect,
   // CloudStack's controller manager writes the first scheme; kubelets set up for Cluster API write the second.
   resourcesOf: ({ handle: { vmId, diskId } }) => [

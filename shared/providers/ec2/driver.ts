@@ -32,12 +32,14 @@ const consoleSchema = z.object({ InstanceId: z.string(), Output: z.string().defa
 
 export class Ec2Driver implements Driver<Ec2Types> {
   readonly limits: Readonly<Record<string, RateLimit>>;
+  readonly endpoint: string | undefined;
   readonly #api: Ec2Api;
 
   constructor(credentials: Credentials, connection: Connection) {
     const rate = credentials.callsPerSecond;
     this.limits = rate ? { all: { perSecond: rate, burst: rate } } : DOCUMENTED_LIMITS;
     this.#api = new Ec2Api(credentials, connection);
+    this.endpoint = credentials.endpoint && new URL(credentials.endpoint).hostname;
   }
 
   cost(operation: Operation, machine?: Machine): Readonly<Record<string, number>> {

@@ -1,11 +1,12 @@
 import * as z from 'zod';
+import { DAY } from '../../domain/duration.ts';
 import { RemoteError } from '../../domain/errors.ts';
 import { type CallOptions, isSuccess, parseReply, send } from '../../http/calls.ts';
 import { readList } from '../../http/lists.ts';
 import type { HttpResponse } from '../../http/transport.ts';
 import type { Connection } from '../driver.ts';
 import type { Credentials, Service } from './credentials.ts';
-import { baseUrlOf, logIn, type Session } from './keystone.ts';
+import { baseUrlOf, logIn, readExpiry, type Session } from './keystone.ts';
 import { Refusal } from './refusal.ts';
 
 export const CREATE_TIMEOUT_SECONDS = 30;
@@ -55,6 +56,15 @@ export class Api {
       () => logIn(transport, this.#credentials),
       ({ lifetimeMs }) => lifetimeMs,
     );
+  }
+
+  expiresAt(): Promise<number | undefined> {
+    const { memory, transport } = this.#connection;
+    if (!this.#credentials.isApplication) return Promise.resolve(undefined);
+    const read = async (): Promise<number | undefined> =>
+      readExpiry(transport, this.#credentials, await this.session());
+    // The expiry of an application credential cannot be changed.
+    return memory.recall(`${this.#sessionKey} expiry`, read, () => DAY);
   }
 
   async offers(service: Service): Promise<boolean> {

@@ -15,6 +15,7 @@ export interface Credentials {
   /** The `auth` of Keystone's login request. */
   readonly auth: object;
   readonly secret: string;
+  readonly isApplication: boolean;
   readonly region: string | undefined;
   readonly interface: string;
   readonly endpointOverrides: Readonly<Record<Service, string | undefined>>;
@@ -23,7 +24,7 @@ export interface Credentials {
   readonly callsPerSecond: number | undefined;
 }
 
-type Login = Pick<Credentials, 'auth' | 'secret'>;
+type Login = Pick<Credentials, 'auth' | 'secret' | 'isApplication'>;
 
 export const credentialsKeys = ['clouds'];
 
@@ -102,6 +103,7 @@ function applicationLogin(at: Path, auth: AuthSection): Login {
     name && !id ? { name, user: userOf(at, auth) } : { id: required([...at, 'application_credential_id'], id) };
   return {
     secret,
+    isApplication: true,
     auth: { identity: { methods: ['application_credential'], application_credential: { ...which, secret } } },
   };
 }
@@ -111,6 +113,7 @@ function passwordLogin(at: Path, auth: AuthSection): Login {
   const secret = required([...at, 'password'], auth.password);
   return {
     secret,
+    isApplication: false,
     auth: {
       identity: { methods: ['password'], password: { user: { ...user, password: secret } } },
       scope: { project: projectOf(at, auth) },

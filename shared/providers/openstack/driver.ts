@@ -25,6 +25,9 @@ export function connect(credentials: Credentials, connection: Connection): Drive
       return `${projectId}/${region}`;
     },
 
+    endpoint: new URL(credentials.authUrl).host,
+    expiresAt: () => api.expiresAt(),
+
     resolve: (template, pin) => resolveTemplate(api, template, pin),
     // The id is a UUID, and the same for every project and URL through which the network is reached.
     networkOf: ({ resolved }) => `openstack/${resolved.networkId}`,

@@ -34,9 +34,13 @@ const tokenSchema = z.object({
     issued_at: timeSchema.optional(),
     expires_at: timeSchema,
     project: z.object({ id: z.string() }).optional(),
+    user: z.object({ id: z.string() }).optional(),
+    application_credential: z.object({ id: z.string() }).optional(),
     catalog: z.array(z.object({ type: z.string(), endpoints: z.array(endpointSchema) })).default([]),
   }),
 });
+
+const applicationSchema = z.object({ application_credential: z.object({ expires_at: timeSchema.nullish() }) });
 
 interface Endpoint {
   readonly type: string;
@@ -48,6 +52,8 @@ export interface Session {
   readonly token: string;
   readonly lifetimeMs: number;
   readonly projectId: string;
+  /** Where Keystone describes the application credential that logged in. */
+  readonly applicationPath: readonly string[] | undefined;
   readonly region: string;
   /** Those of this region and interface. */
   readonly endpoints: readonly Endpoint[];
@@ -69,7 +75,14 @@ export async function logIn(transport: Transport, credentials: Credentials): Pro
       : refusal;
   }
 
-  const { project, catalog, issued_at = Date.now(), expires_at } = parseReply(tokenSchema, response).token;
+  const {
+    project,
+    user,
+    application_credential: application,
+    catalog,
+    issued_at = Date.now(),
+    expires_at,
+  } = parseReply(tokenSchema, response).token;
   const token = response.headers['x-subject-token'];
   if (!token) throw new RemoteError('Transient', "Keystone's reply has no X-Subject-Token header");
   // Nova would show such a token an empty list, as if every server were gone.
@@ -86,9 +99,25 @@ export async function logIn(transport: Transport, credentials: Credentials): Pro
     // By Keystone's clock where it tells it, since that may differ from ours.
     lifetimeMs: expires_at - issued_at - RENEW_EARLY_MS,
     projectId: project.id,
+    applicationPath: user && application && ['users', user.id, 'application_credentials', application.id],
     region,
     endpoints: endpoints.filter((endpoint) => endpoint.region === region),
   };
+}
+
+/** Undefined if the application credential never expires, or its access rules or the cloud's policy hide it. */
+export async function readExpiry(
+  transport: Transport,
+  { authUrl, tls }: Credentials,
+  { token, applicationPath }: Session,
+): Promise<number | undefined> {
+  if (!applicationPath) return undefined;
+  const url = [authUrl, ...applicationPath.map(encodeURIComponent)].join('/');
+  const headers = { accept: 'application/json', 'x-auth-token': token };
+  const response = await send(transport, { method: 'GET', url, headers, tls });
+  if ([401, 403, 404].includes(response.status)) return undefined;
+  if (!isSuccess(response)) throw new Refusal('Keystone', response, { secrets: [token] });
+  return parseReply(applicationSchema, response).application_credential.expires_at ?? undefined;
 }
 
 /** The service's URL, up to and including the API's version. Undefined if the region has no such service. */

@@ -27,6 +27,7 @@ export const provider: Provider<OpenStackTypes> = {
   },
   credentialsKeys,
   parseCredentials,
+  entries: { field: 'cloud', chosen: (text, template) => parseCredentials(text, template).cloud },
   connect,
   resourcesOf: ({ handle: { portId, serverId, volumeId } }) => [
     { role: 'port', kind: 'port', id: portId, exists: portId !== undefined },

@@ -53,6 +53,7 @@ function environmentFor(
     SWEEP_EVERY_MS: String(sweepMinutes(props) * MINUTE),
     ...(needs.sendsTo?.includes('pool') && { POOL_QUEUE_URL: installation.poolQueue.queueUrl }),
     ...(needs.sendsTo?.includes('machine') && { MACHINE_QUEUE_URL: installation.machineQueue.queueUrl }),
+    ...(needs.sendsTo?.includes('sweep') && { SWEEP_QUEUE_URL: installation.sweepQueue.queueUrl }),
     ...(needs.executions && { STATE_MACHINE_ARN: installation.stateMachine.stateMachineArn }),
     ...(needs.reads && { SECRET_PREFIX: installation.secretPrefix }),
   };

@@ -16,7 +16,9 @@ export function addAlarms(installation: Parts, props: PoolwrightProps): Alarm[] 
   const rules = {
     PoolDeadLetters: deadLetters(installation.poolQueue, 'reconcile'),
     MachineDeadLetters: deadLetters(installation.machineQueue, 'dispatch'),
+    SweepDeadLetters: deadLetters(installation.sweepQueue, 'reconcile'),
     PoolQueueStalled: stalled(installation.poolQueue),
+    SweepQueueStalled: stalled(installation.sweepQueue),
     ExecutionsFailed: executionsFailed(installation),
     ExecutionsThrottled: executionsThrottled(installation),
     ...sweepRules(installation, props),

@@ -53,7 +53,7 @@ function ownGraphs(installation: Parts): GraphWidget[] {
   });
 }
 
-function serviceGraphs({ api, functions, machineQueue, poolQueue, stateMachine }: Parts): GraphWidget[] {
+function serviceGraphs({ api, functions, machineQueue, poolQueue, sweepQueue, stateMachine }: Parts): GraphWidget[] {
   const lambdas = Object.entries(functions);
   return [
     graph('Executions', 'Count', [
@@ -65,6 +65,7 @@ function serviceGraphs({ api, functions, machineQueue, poolQueue, stateMachine }
     graph('Oldest queued message', 'Seconds', [
       poolQueue.metricApproximateAgeOfOldestMessage({ label: 'pools' }),
       machineQueue.metricApproximateAgeOfOldestMessage({ label: 'machines' }),
+      sweepQueue.metricApproximateAgeOfOldestMessage({ label: 'sweeps' }),
     ]),
     graph('API calls', 'Count', [api.metricCount(), api.metricClientError(), api.metricServerError()]),
     graph(

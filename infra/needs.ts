@@ -9,7 +9,7 @@ export type Ec2Use = Exclude<keyof typeof EC2_RIGHTS, 'assumeRole' | 'implicit'>
 export interface Needs {
   /** DynamoDB actions. */
   readonly table: readonly string[];
-  readonly sendsTo?: readonly ('pool' | 'machine')[];
+  readonly sendsTo?: readonly ('pool' | 'machine' | 'sweep')[];
   readonly executions?: 'names' | 'starts';
   /** A function that reads credentials is one that calls a cloud or a cluster. */
   readonly reads?: readonly SecretKind[];
@@ -33,7 +33,7 @@ export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
     ec2: ['read', 'owned'],
   },
   dispatch: { table: ['GetItem', 'PutItem'], executions: 'starts' },
-  sweep: { table: ['Query'], sendsTo: ['pool'] },
+  sweep: { table: ['Query', 'PutItem'], sendsTo: ['pool', 'sweep'] },
   notice: { table: ['GetItem', 'PutItem'], sendsTo: ['pool', 'machine'] },
   ...mapSteps(
     ({ readsSecrets, ec2 }): Needs => ({

@@ -13,6 +13,7 @@ export interface Parts extends Construct {
   readonly table: ITable;
   readonly poolQueue: Queue;
   readonly machineQueue: Queue;
+  readonly sweepQueue: Queue;
   readonly stateMachine: StateMachine;
   readonly functions: Readonly<Record<FunctionName, LambdaFunction>>;
 }

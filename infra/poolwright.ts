@@ -30,6 +30,7 @@ export class Poolwright extends Construct {
   readonly table: ITable;
   readonly poolQueue: Queue;
   readonly machineQueue: Queue;
+  readonly sweepQueue: Queue;
   readonly stateMachine: StateMachine;
   readonly functions: Readonly<Record<FunctionName, LambdaFunction>>;
   readonly alarms: readonly Alarm[];
@@ -48,6 +49,7 @@ export class Poolwright extends Construct {
     this.table = props.table ?? ownTable;
     this.poolQueue = addQueue(this, 'PoolQueue', 'reconcile', props);
     this.machineQueue = addQueue(this, 'MachineQueue', 'dispatch', props);
+    this.sweepQueue = addQueue(this, 'SweepQueue', 'reconcile', props);
     this.functions = addFunctions(this, props);
     this.stateMachine = addStateMachine(this, this.functions, props);
     this.api = addGateway(this, this.functions.api, props);

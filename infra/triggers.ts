@@ -3,15 +3,16 @@ import { EventField, Rule, RuleTargetInput } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
-import { Schedule, ScheduleExpression } from 'aws-cdk-lib/aws-scheduler';
+import { Schedule, ScheduleExpression, ScheduleTargetInput } from 'aws-cdk-lib/aws-scheduler';
 import { LambdaInvoke } from 'aws-cdk-lib/aws-scheduler-targets';
 import type { Parts } from './parts.ts';
 import { type PoolwrightProps, sweepMinutes } from './props.ts';
 
 export function addTriggers(installation: Parts, props: PoolwrightProps): void {
-  const { functions, poolQueue, machineQueue } = installation;
+  const { functions, poolQueue, machineQueue, sweepQueue } = installation;
   const polling = { batchSize: 10, reportBatchItemFailures: true, maxConcurrency: props.queueConcurrency };
   functions.reconcile.addEventSource(new SqsEventSource(poolQueue, polling));
+  functions.reconcile.addEventSource(new SqsEventSource(sweepQueue, polling));
   functions.dispatch.addEventSource(new SqsEventSource(machineQueue, polling));
 
   addSweepSchedule(installation, props);
@@ -30,7 +31,11 @@ function addSweepSchedule(installation: Parts, props: PoolwrightProps): void {
   new Schedule(installation, 'SweepSchedule', {
     description: 'Sweeps every pool',
     schedule: ScheduleExpression.rate(Duration.minutes(sweepMinutes(props))),
-    target: new LambdaInvoke(sweep, { role, retryAttempts: 0 }),
+    target: new LambdaInvoke(sweep, {
+      role,
+      retryAttempts: 0,
+      input: ScheduleTargetInput.fromObject({ cause: 'schedule' }),
+    }),
   });
 }
 

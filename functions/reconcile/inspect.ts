@@ -26,6 +26,8 @@ import { storeHealth } from './store-health.ts';
 /** Long enough for the smallest call budget to recover from a sweep's lists. */
 const FOLLOW_UP_SECONDS = 5;
 const MAX_UNREAD = 500;
+/** A little throttling is routine. */
+const MISSED_SWEEPS_TO_REPORT = 3;
 
 /** Looks at the cloud and the cluster, and writes down what has changed. Gives the pool if anything has. */
 export async function inspect(context: InvocationContext, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
@@ -36,6 +38,8 @@ export async function inspect(context: InvocationContext, snapshot: Snapshot): P
   const vms = inventory.error ?? (await orRemoteError(examineVms(context, pool, running, inventory)));
   const nodes = await orRemoteError(examineNodes(context, pool, running));
 
+  const throttling = [vms, nodes].find((it): it is RemoteError => it instanceof RemoteError && it.kind === 'Throttled');
+  const missed = await context.store.sweeps.noteLook(pool.id, throttling !== undefined);
   const hasHealthChanged = await storeHealth(context, snapshot, examinationsOf(running, vms, nodes));
   const certificates =
     nodes instanceof RemoteError || isFrozen(pool) ? undefined : await approveCertificates(context, snapshot, nodes);
@@ -43,7 +47,8 @@ export async function inspect(context: InvocationContext, snapshot: Snapshot): P
   const withCredentials = await examineCredentials(context, snapshot);
 
   const noted = await context.store.pools.modify(pool, (current) => {
-    const withCloud = withReach(context, withUnread(withCredentials(current), vms), 'CloudUnreachable', vms);
+    const withMisses = withInspection(context, withCredentials(current), missed, throttling);
+    const withCloud = withReach(context, withUnread(withMisses, vms), 'CloudUnreachable', vms);
     const withCluster = withReach(context, withCloud, 'ClusterUnreachable', nodes);
     const updateError = nodes instanceof RemoteError ? undefined : nodes.updateError;
     const withNodes = withReach(context, withCluster, 'NodesNotUpdated', updateError);
@@ -105,6 +110,12 @@ function withUnread(pool: Pool, vms: VmFindings | RemoteError): Pool {
   const ordinals = vms instanceof RemoteError ? [] : vms.unread.slice(0, MAX_UNREAD).map(({ ordinal }) => ordinal);
   const unread = ordinals.length > 0 ? ordinals : undefined;
   return changedFields(pool.unread, unread).length > 0 ? { ...pool, unread } : pool;
+}
+
+function withInspection({ remotes }: InvocationContext, pool: Pool, missed: number, throttling?: RemoteError): Pool {
+  if (!throttling) return withObservedFault(pool, 'NotInspected', undefined);
+  const isNews = missed >= MISSED_SWEEPS_TO_REPORT && !observedFault(pool, 'NotInspected');
+  return isNews ? withObservedFault(pool, 'NotInspected', remotes.faultOf(throttling)) : pool;
 }
 
 /** Notes whether a call got through. Throttling says nothing either way, and an outage costs one write. */

@@ -15,8 +15,12 @@ import { tidy } from './tidy.ts';
 import { watchTombstone } from './tombstone.ts';
 
 /** Brings one pool to what was declared. Any number may run at once, and any may die at any point. */
-export async function reconcile(context: InvocationContext, { pool: poolId, depth }: PoolMessage): Promise<void> {
+export async function reconcile(
+  context: InvocationContext,
+  { pool: poolId, depth, round }: PoolMessage,
+): Promise<void> {
   if (depth === 'plan') await context.store.wakes.clear(poolId);
+  if (round) await context.store.sweeps.noteBegun(poolId, round);
   const pool = await context.store.pools.get(poolId);
   if (pool?.deletedAt && depth === 'sweep') await watchTombstone(context, pool);
   if (!pool && depth === 'sweep') await collectAbandonedBlueprints(context, poolId);
@@ -43,7 +47,8 @@ async function sweep(context: InvocationContext, snapshot: Snapshot): Promise<Sn
   const { settled, conditions } = statusOf(snapshot.pool, snapshot.machines, Date.now(), snapshot.unreadable);
   const { telemetry } = context.platform;
   // A pool that cannot be seen is not being repaired, however settled it looks.
-  const needsAttention = !settled || isUnreachable(snapshot.pool);
+  const needsAttention =
+    !settled || isUnreachable(snapshot.pool) || conditions.some(({ type }) => type === 'NotInspected');
   telemetry.metric('PoolUnsettled', Number(needsAttention && !conditions.some(({ type }) => type === 'Paused')));
   telemetry.metric('RepairPaused', Number(conditions.some(({ type }) => type === 'RepairPaused')));
 

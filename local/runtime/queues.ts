@@ -6,7 +6,7 @@ import { DAY } from '../../shared/domain/duration.ts';
 import { monotonicMs } from '../../shared/platform/clock.ts';
 import { ACCOUNT, AWS_HOST, type AwsCall, type AwsReply, REGION, refusal, success, unsupported } from './aws-wire.ts';
 
-export const QUEUE_CONSUMERS = { pool: 'reconcile', machine: 'dispatch' } as const;
+export const QUEUE_CONSUMERS = { pool: 'reconcile', machine: 'dispatch', sweep: 'reconcile' } as const;
 export type QueueName = keyof typeof QUEUE_CONSUMERS;
 export const QUEUE_NAMES = Object.keys(QUEUE_CONSUMERS) as QueueName[];
 

@@ -33,6 +33,7 @@ export const ENVIRONMENT: Readonly<Record<EnvironmentVariable, string>> = {
   TABLE_NAME,
   POOL_QUEUE_URL: queueUrl('pool'),
   MACHINE_QUEUE_URL: queueUrl('machine'),
+  SWEEP_QUEUE_URL: queueUrl('sweep'),
   STATE_MACHINE_ARN,
   SECRET_PREFIX,
   SWEEP_EVERY_MS: 'Infinity',
@@ -60,7 +61,9 @@ export class Runtime {
     });
 
     // The first sweep is what resumes the work of a process that was killed.
-    if (sweepEveryMs) this.#schedules.push(nowAndEvery(sweepEveryMs, () => this.#signal('sweep', {})));
+    let sweeps = 0;
+    const sweep = (): void => this.#signal('sweep', { cause: sweeps++ === 0 ? 'start' : 'schedule' });
+    if (sweepEveryMs) this.#schedules.push(nowAndEvery(sweepEveryMs, sweep));
     this.#schedules.push(nowAndEvery(EXPIRE_EVERY_MS, () => table.deleteExpired().catch(onError)));
   }
 

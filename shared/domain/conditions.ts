@@ -14,7 +14,7 @@ export type Subject = z.infer<typeof subjectSchema>;
 /** Conditions that only a look at the cloud or the cluster can tell. The pool's record holds them between looks. */
 export const observedConditionSchema = z.discriminatedUnion('type', [
   z.object({
-    type: z.enum(['CloudUnreachable', 'ClusterUnreachable', 'NodesNotUpdated', 'TemplateUnresolved']),
+    type: z.enum(['CloudUnreachable', 'ClusterUnreachable', 'NotInspected', 'NodesNotUpdated', 'TemplateUnresolved']),
     data: z.object({ fault: faultSchema }),
   }),
   z.object({ type: z.literal('CertificatesNotApproved'), data: z.object({ reason: z.string(), problem: z.string() }) }),
@@ -64,6 +64,11 @@ export function explainCondition({ type, data }: Condition): Explanation {
       return because(
         data.fault.kind,
         'machine' in data ? `${nameOf(data)}: ${data.fault.message}` : data.fault.message,
+      );
+    case 'NotInspected':
+      return because(
+        data.fault.kind,
+        `The last sweeps could not look at the machines, so none is healed: ${data.fault.message}`,
       );
     case 'CertificatesNotApproved':
       return because(data.reason, data.problem);

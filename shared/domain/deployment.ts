@@ -18,6 +18,7 @@ export type EnvironmentVariable =
   | 'TABLE_NAME'
   | 'POOL_QUEUE_URL'
   | 'MACHINE_QUEUE_URL'
+  | 'SWEEP_QUEUE_URL'
   | 'STATE_MACHINE_ARN'
   | 'SWEEP_EVERY_MS'
   /** Secrets are `<prefix>credentials/<name>` and `<prefix>secrets/<name>`. */

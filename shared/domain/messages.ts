@@ -74,5 +74,7 @@ export const poolMessageSchema = formatSchema.extend({
   pool: poolIdSchema,
   /** `resume` also restarts lost executions; `sweep` does that, and looks at the cloud and the cluster. */
   depth: z.enum(['plan', 'resume', 'sweep']),
+  /** Which run of the schedule sent this sweep. */
+  round: z.number().optional(),
 });
 export type PoolMessage = z.infer<typeof poolMessageSchema>;

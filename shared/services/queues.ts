@@ -7,6 +7,7 @@ import type { Machine } from '../domain/machine/record.ts';
 import { FORMAT_VERSION, messageFor, type PoolMessage } from '../domain/messages.ts';
 import { poolNameOf } from '../domain/names.ts';
 import type { Pool } from '../domain/pool.ts';
+import { orderSweeps, waitingIn } from '../domain/sweeps.ts';
 import type { Platform } from '../platform/platform.ts';
 import type { Store } from '../store/store.ts';
 
@@ -17,9 +18,9 @@ const MACHINES_PER_DELAY_SECOND = 100;
 const MAX_GATHERING_SECONDS = 15;
 /** Keeps one pool within its partition's write limit, and well below the quotas on executions and concurrency. */
 export const STARTS_PER_SECOND = 100;
-/** The lists of this many pools fit into the default call budget, which they may all share. */
-const SWEEPS_PER_SECOND = 4;
-const MAX_SWEEP_SECONDS = 50;
+
+/** A person's request is always sent, beside their other changes. At the `start` of `serve`, its queues are empty. */
+export type SweepCause = 'request' | 'schedule' | 'start';
 
 /** Seconds, by a message's place among those that are sent together. */
 type Delays = (index: number) => number;
@@ -36,11 +37,15 @@ export class Queues {
   }
 
   enqueuePool(poolId: string, depth: PoolMessage['depth'], delaySeconds = 0): Promise<void> {
-    return this.#enqueuePools([poolId], depth, () => delaySeconds);
+    const message: PoolMessage = { format: FORMAT_VERSION, pool: poolId, depth };
+    return this.#send(this.#platform.env('POOL_QUEUE_URL'), [message], () => delaySeconds);
   }
 
-  /** Enqueues every pool, and every deleted one that is still watched, a few a second. Gives their number. */
-  async sweep(): Promise<number> {
+  /**
+   * Enqueues every pool, and every deleted one that is still watched, a few a second. Gives their number. The schedule has
+   * a queue of its own, so that no change waits behind sweeps, and it passes over a pool whose last sweep still waits.
+   */
+  async sweep(cause: SweepCause = 'request'): Promise<number> {
     const { telemetry } = this.#platform;
     const owners = await this.#store.blueprints.owners();
     const { items, unreadable } = await this.#store.pools.allWithTombstones();
@@ -53,11 +58,19 @@ export class Queues {
     // Reconciling a pool that does not exist deletes the blueprints that are left of it.
     const isUnreadable = (id: string): boolean => unreadable.some(({ key }) => [id, poolNameOf(id)].includes(key.sk));
     const abandoned = owners.map(({ poolId }) => poolId).filter((id) => !poolIds.has(id) && !isUnreadable(id));
-    const perSecond = Math.max(SWEEPS_PER_SECOND, poolIds.size / MAX_SWEEP_SECONDS);
+    const log = await this.#store.sweeps.log();
+    const round = cause === 'request' ? undefined : Date.now();
+    const waiting = cause === 'schedule' ? waitingIn(log, Date.now()) : new Map<string, number>();
     // Shuffled, so that the same pools are not always the ones for which no call budget is left.
-    await this.#enqueuePools([...shuffle([...poolIds]), ...abandoned], 'sweep', (index) =>
-      Math.floor(index / perSecond),
-    );
+    const due = [...shuffle([...poolIds]), ...abandoned].filter((id) => !waiting.has(id));
+    const { order, perSecond } = orderSweeps(due, log);
+
+    const messages = order.map((pool): PoolMessage => ({ format: FORMAT_VERSION, pool, depth: 'sweep', round }));
+    const queueUrl = this.#platform.env(round ? 'SWEEP_QUEUE_URL' : 'POOL_QUEUE_URL');
+    await this.#send(queueUrl, messages, (index) => Math.floor(index / perSecond));
+    // Noted afterwards, since a message too many is better than one that is waited for and was never sent.
+    if (round && due.length > 0)
+      await this.#store.sweeps.noteSent([...waiting, ...due.map((id) => [id, round] as const)]);
     return poolIds.size;
   }
 
@@ -77,11 +90,6 @@ export class Queues {
   enqueueMachines(machines: readonly Machine[], afterSeconds = 0): Promise<void> {
     const delayOf = (index: number): number => Math.floor(afterSeconds + index / STARTS_PER_SECOND);
     return this.#send(this.#platform.env('MACHINE_QUEUE_URL'), machines.map(messageFor), delayOf);
-  }
-
-  #enqueuePools(poolIds: readonly string[], depth: PoolMessage['depth'], delayOf: Delays): Promise<void> {
-    const messages = poolIds.map((pool): PoolMessage => ({ format: FORMAT_VERSION, pool, depth }));
-    return this.#send(this.#platform.env('POOL_QUEUE_URL'), messages, delayOf);
   }
 
   async #send(QueueUrl: string, messages: readonly object[], delayOf: Delays): Promise<void> {

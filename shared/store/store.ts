@@ -10,6 +10,7 @@ import { LeaseStore } from './leases.ts';
 import { MachineStore } from './machines.ts';
 import { PoolStore } from './pools.ts';
 import { SightingStore } from './sightings.ts';
+import { SweepStore } from './sweeps.ts';
 import { Table } from './table.ts';
 import { WakeStore } from './wakes.ts';
 
@@ -26,6 +27,7 @@ export interface Store {
   readonly budgets: BudgetStore;
   readonly cachedLists: CachedListStore;
   readonly wakes: WakeStore;
+  readonly sweeps: SweepStore;
   readonly events: EventStore;
   readonly sightings: SightingStore;
   readonly consoleTails: ConsoleTailStore;
@@ -43,6 +45,7 @@ export function openStore(platform: Platform): Store {
     budgets: new BudgetStore(table),
     cachedLists: new CachedListStore(table),
     wakes: new WakeStore(table),
+    sweeps: new SweepStore(table),
     events: new EventStore(table),
     sightings: new SightingStore(table),
     consoleTails: new ConsoleTailStore(table),

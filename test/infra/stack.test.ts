@@ -135,10 +135,11 @@ describe('the pipeline', () => {
   });
 
   it.each([
-    ['POOL_QUEUE_URL', 'reconcile'],
-    ['MACHINE_QUEUE_URL', 'dispatch'],
-  ] as const)('feeds %s to %s, retrying single messages until they are dead letters', (variable, consumer) => {
-    const queueId = deployedFunction(plain, 'reconcile').environment[variable]?.replace(/^.*\//, '') ?? '';
+    ['POOL_QUEUE_URL', 'reconcile', 'reconcile'],
+    ['MACHINE_QUEUE_URL', 'dispatch', 'reconcile'],
+    ['SWEEP_QUEUE_URL', 'reconcile', 'sweep'],
+  ] as const)('feeds %s to %s, retrying single messages until they are dead letters', (variable, consumer, sender) => {
+    const queueId = deployedFunction(plain, sender).environment[variable]?.replace(/^.*\//, '') ?? '';
     expect(plain.Resources[queueId]?.Properties).toMatchObject({
       SqsManagedSseEnabled: true,
       VisibilityTimeout: 6 * TIMEOUT_SECONDS[consumer],
@@ -158,7 +159,7 @@ describe('the pipeline', () => {
   });
 
   it('sweeps on a schedule', () => {
-    const Target = { Arn: deployedFunction(plain, 'sweep').arn };
+    const Target = { Arn: deployedFunction(plain, 'sweep').arn, Input: '{"cause":"schedule"}' };
     expect(propertiesOf(plain, 'AWS::Scheduler::Schedule')).toMatchObject([
       { ScheduleExpression: 'rate(1 minute)', Target },
     ]);
@@ -255,7 +256,7 @@ describe('settings', () => {
 
   it('encrypts the table and all four queues with the given key, which every function may use', () => {
     const key = VARIANTS['every-setting']['poolwright:encryptionKeyArn'];
-    expect(propertiesOf(full, 'AWS::SQS::Queue').map((queue) => queue.KmsMasterKeyId)).toEqual(Array(4).fill(key));
+    expect(propertiesOf(full, 'AWS::SQS::Queue').map((queue) => queue.KmsMasterKeyId)).toEqual(Array(6).fill(key));
     expect(full.Resources[TABLE_ID]?.Properties.SSESpecification).toMatchObject({ KMSMasterKeyId: key });
     expect(allowed(full, 'kms:Decrypt', key)).toEqual(FUNCTION_NAMES);
     expect(allowed(full, 'kms:GenerateDataKey', key)).toEqual(allowed(full, 'sqs:SendMessage'));
@@ -265,7 +266,7 @@ describe('settings', () => {
     expect(functionsWhere(full, ({ properties }) => properties.ReservedConcurrentExecutions === 50)).toEqual(STEPS);
     expect(deployedFunction(full, 'api').properties.ReservedConcurrentExecutions).toBe(10);
     const ScalingConfig = { MaximumConcurrency: 5 };
-    expect(propertiesOf(full, 'AWS::Lambda::EventSourceMapping')).toMatchObject([{ ScalingConfig }, { ScalingConfig }]);
+    expect(propertiesOf(full, 'AWS::Lambda::EventSourceMapping')).toMatchObject(Array(3).fill({ ScalingConfig }));
     expect(new Set(propertiesOf(full, 'AWS::Logs::LogGroup').map((it) => it.RetentionInDays))).toEqual(new Set([7]));
   });
 
@@ -291,7 +292,9 @@ describe('monitoring', () => {
     const names = [
       'PoolDead',
       'MachineDead',
-      'Stalled',
+      'SweepDead',
+      'PoolQueueStalled',
+      'SweepQueueStalled',
       'ExecutionsFailed',
       'ExecutionsThrottled',
       'PoolUnsettled',

@@ -142,9 +142,14 @@ export function describeDraining(currentStage: () => Stage): void {
     });
 
     it('gives up on a pod and its volume a minute after its grace period', async ({ onTestFinished }) => {
-      const { stage, cluster, read } = await startWithReadyNode();
-      const node = await read();
-      await stage.addPod({ name: unique('stuck'), node: node.name, graceSeconds: 600, volume: unique('pv') });
+      const { stage, read } = await startWithReadyNode();
+      // The server's clock is what counts, so it has to seem to move with this test's.
+      const { cluster } = start(async (request) => {
+        const response = await nodeTransport(request);
+        return { ...response, headers: { ...response.headers, date: new Date().toUTCString() } };
+      });
+      const [node, name] = [await read(), unique('stuck')];
+      await stage.addPod({ name, node: node.name, graceSeconds: 600, volume: unique('pv') });
       const before = Date.now();
       await cluster.evictPods(node);
       const after = Date.now();
@@ -154,7 +159,7 @@ export function describeDraining(currentStage: () => Stage): void {
       vi.setSystemTime(before + 655_000);
       expect(await cluster.evictPods(node)).toMatchObject({ done: false });
       vi.setSystemTime(after + 661_000);
-      expect(await cluster.evictPods(node)).toEqual({ done: true });
+      expect(await cluster.evictPods(node)).toEqual({ done: true, leftBehind: [expect.stringContaining(name)] });
       expect(await cluster.attachedVolumes(node)).toEqual([]);
     });
 

@@ -17,6 +17,7 @@ const VARIABLES_BY_VALUE = new Map([
   [TABLE_NAME, 'TABLE_NAME'],
   [queueUrl('pool'), 'POOL_QUEUE_URL'],
   [queueUrl('machine'), 'MACHINE_QUEUE_URL'],
+  [queueUrl('sweep'), 'SWEEP_QUEUE_URL'],
   [STATE_MACHINE_ARN, 'STATE_MACHINE_ARN'],
 ]);
 

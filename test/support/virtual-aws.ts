@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import type { SQSEvent } from 'aws-lambda';
 import type { Invoke } from '../../local/runtime/lambda.ts';
-import { QUEUE_CONSUMERS, QUEUE_NAMES, type QueueName, Queues } from '../../local/runtime/queues.ts';
+import { QUEUE_NAMES, type QueueName, Queues, queueArn } from '../../local/runtime/queues.ts';
 import { Runtime } from '../../local/runtime/runtime.ts';
 import type { FunctionName } from '../../shared/domain/deployment.ts';
 import { Interceptor } from './calls.ts';
@@ -53,7 +53,8 @@ export async function startVirtualAws(options: VirtualAwsOptions) {
   const table = await openTestTable(time, lambdas);
 
   const invoke: Invoke = (name, event) => {
-    const queue = QUEUE_NAMES.find((candidate) => QUEUE_CONSUMERS[candidate] === name);
+    const source = (event as Partial<SQSEvent> | undefined)?.Records?.[0]?.eventSourceARN;
+    const queue = QUEUE_NAMES.find((candidate) => queueArn(candidate) === source);
     const consume = (admitted: unknown) => lambdas.invoke(name, admitted);
     return queue ? deliveries.deliver(queue, event as SQSEvent, consume) : consume(event);
   };

@@ -27,6 +27,7 @@ export const UPGRADES = {
   budget: [],
   cachedList: [],
   wake: [],
+  sweep: [],
 } as const satisfies Record<string, readonly Upgrade[]>;
 
 export type Kind = keyof typeof UPGRADES;

@@ -1,5 +1,6 @@
 import { maxBy } from 'es-toolkit';
 import type { Blueprint } from '../../shared/domain/blueprint.ts';
+import { emptyOutbox } from '../../shared/domain/events.ts';
 import { assignIp } from '../../shared/domain/machine/ip.ts';
 import type { Claim, Machine } from '../../shared/domain/machine/record.ts';
 import { beginRemoval, markDeleted } from '../../shared/domain/machine/removal.ts';
@@ -60,6 +61,8 @@ export async function rebuildUnreadablePool(
     ...pool,
     nextOrdinal: Math.max(1, ...ordinals) + 1,
     deletion: { force: true, keepVms },
+    // The count of its events is lost with the record, and their ids must not come again.
+    outbox: emptyOutbox(`${id}.rebuilt-${Date.now().toString(36)}`),
   });
 }
 

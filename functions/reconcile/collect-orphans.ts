@@ -15,24 +15,40 @@ interface Outcome {
   readonly events: readonly NewEvent[];
 }
 
-/** Drains and deletes the orphans that are due, and stores how far each got. Every sweep that still sees one goes on. */
+type Stage = (orphan: Orphan, known: Sighting) => Promise<Outcome> | undefined;
+
+/**
+ * Drains and deletes the orphans that are due. Every sweep that still sees one goes on. The end of a drain is stored
+ * before the delete is sent, because afterwards nothing else would say that the Node must go too.
+ */
 export async function collectOrphans(
   context: InvocationContext,
   snapshot: Snapshot,
   { orphans, due }: { orphans: readonly Orphan[]; due: readonly Orphan[] },
   record: Sightings,
 ): Promise<Sightings> {
-  let next = record;
-  for (const orphan of orphans) {
-    const known = next.sightings.find((it) => sightingKey(it) === sightingKey(orphan));
-    const isBackInService = known?.drain && orphan.sparedFor === 'BacksReadyNode';
-    if (!known || !(due.includes(orphan) || isBackInService)) continue;
+  const take = async (before: Sightings, stage: Stage): Promise<Sightings | undefined> => {
+    let next = before;
+    for (const orphan of orphans) {
+      const known = next.sightings.find((it) => sightingKey(it) === sightingKey(orphan));
+      const outcome = known && (await stage(orphan, known));
+      if (!outcome) continue;
+      next = { ...next, sightings: next.sightings.map((it) => (it === known ? outcome.sighting : it)) };
+      for (const event of outcome.events) next = recordEvent(next, event, poolwright('sweep'), Date.now());
+    }
+    return next === before ? before : context.store.sightings.set(snapshot.pool.id, before, next);
+  };
 
-    const { sighting, events } = await (isBackInService ? spare : collect)(context, snapshot, orphan, known);
-    next = { ...next, sightings: next.sightings.map((it) => (it === known ? sighting : it)) };
-    for (const event of events) next = recordEvent(next, event, poolwright('sweep'), Date.now());
-  }
-  return next === record ? record : ((await context.store.sightings.set(snapshot.pool.id, record, next)) ?? next);
+  const drained = await take(record, (orphan, known) => {
+    const isBackInService = (known.drain || known.node) && orphan.sparedFor === 'BacksReadyNode';
+    if (isBackInService) return spare(context, snapshot, orphan, known);
+    return known.drain && due.includes(orphan) ? drain(context, snapshot, orphan, known) : undefined;
+  });
+  if (!drained) return record;
+  const deleted = await take(drained, (orphan, known) =>
+    due.includes(orphan) && !known.drain ? collect(context, orphan, known) : undefined,
+  );
+  return deleted ?? drained;
 }
 
 async function spare(
@@ -45,19 +61,24 @@ async function spare(
   return { sighting: isUndone ? { ...known, drain: undefined, node: undefined } : known, events: [] };
 }
 
-async function collect(
+async function drain(
   context: InvocationContext,
   snapshot: Snapshot,
   orphan: Orphan,
   known: Sighting,
 ): Promise<Outcome> {
-  const look = known.outcome ? undefined : await drainOrphan(context, snapshot, orphan, known.drain);
+  const look = await drainOrphan(context, snapshot, orphan, known.drain);
   if (look instanceof RemoteError)
     return { sighting: { ...known, drain: known.drain && withoutLastLook(known.drain) }, events: [] };
-  if (look?.state === 'waiting') return { sighting: { ...known, drain: look.drain }, events: [] };
+  if (look.state === 'waiting') return { sighting: { ...known, drain: look.drain }, events: [] };
 
-  const loss = look?.loss && { ...look.loss, cause: context.remotes.redactor.redact(look.loss.cause) };
-  const events = loss ? [drainLossEvent(orphan.machine, loss)] : [];
+  const loss = look.loss && { ...look.loss, cause: context.remotes.redactor.redact(look.loss.cause) };
+  const node = orphan.node && { name: orphan.node.name, uid: orphan.node.uid };
+  return { sighting: { ...known, drain: undefined, node }, events: loss ? [drainLossEvent(orphan.machine, loss)] : [] };
+}
+
+async function collect(context: InvocationContext, orphan: Orphan, known: Sighting): Promise<Outcome> {
+  const events: NewEvent[] = [];
   const result = await orRemoteError(startDeleting(context, orphan));
   const outcome = result instanceof RemoteError ? 'stuck' : 'deleting';
   if (outcome !== known.outcome && result instanceof RemoteError) {
@@ -66,7 +87,7 @@ async function collect(
     events.push({ type: 'OrphanCollected', data: refOf(orphan) });
     context.platform.telemetry.metric('OrphansCollected', 1);
   }
-  return { sighting: { ...known, drain: undefined, outcome }, events };
+  return { sighting: { ...known, outcome }, events };
 }
 
 /** A sweep cannot wait for its turn in the call budget. Its few deletes go at once, and are charged all the same. */

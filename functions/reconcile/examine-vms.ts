@@ -18,6 +18,8 @@ export interface VmFindings {
   readonly states: ReadonlyMap<string, VmState>;
   /** Those that must be read by id, and for which there were no calls left. */
   readonly unread: readonly Machine[];
+  /** Those that were not found, and are so new that this proves nothing. */
+  readonly hidden: readonly Machine[];
 }
 
 /** The state of each running machine's VM, as far as it can be told. Only a read by id can say that one is gone. */
@@ -33,7 +35,11 @@ export async function examineVms(
   // On a small budget the lists leave no call for these, so a few are read later, as the suspects are.
   const owed = MIN_CONFIRMED - unconfirmed.filter(({ name }) => read.states.has(name)).length;
   const [taken, unknown] = partition(read.unread, ({ name }) => states.has(name));
-  return { states: new Map([...states, ...read.states]), unread: [...unknown, ...taken.slice(0, Math.max(0, owed))] };
+  return {
+    ...read,
+    states: new Map([...states, ...read.states]),
+    unread: [...unknown, ...taken.slice(0, Math.max(0, owed))],
+  };
 }
 
 /** Reads the VMs by id, in order, until the call budget or the cloud says stop. */
@@ -44,16 +50,18 @@ export async function readVms(
 ): Promise<VmFindings> {
   const states = new Map<string, VmState>();
   const unread = new Set(machines);
+  const hidden: Machine[] = [];
   let hasCallsLeft = true;
 
   const readOne = async (machine: Machine): Promise<void> => {
     const vm = hasCallsLeft ? await read(context, pool, machine) : 'throttled';
     if (vm === 'throttled') hasCallsLeft = false;
     else unread.delete(machine);
+    if (vm === 'hidden') hidden.push(machine);
     if (typeof vm === 'object') states.set(machine.name, redacted(context, vm));
   };
   await pMap(machines.slice(0, MAX_READS), readOne, { concurrency: READ_CONCURRENCY });
-  return { states, unread: [...unread] };
+  return { states, unread: [...unread], hidden };
 }
 
 interface ListVerdict {

@@ -97,7 +97,7 @@ function examinationsOf(
   cluster: NodeFindings | RemoteError,
 ): Map<string, Examination> {
   if (vms instanceof RemoteError || cluster instanceof RemoteError) return new Map();
-  const unlisted = new Set(vms.unread.map(({ name }) => name));
+  const unlisted = new Set([...vms.unread, ...vms.hidden].map(({ name }) => name));
   return new Map(
     running.map(({ name }) => [
       name,

@@ -87,8 +87,8 @@ export async function deleteNodesOf(
 ): Promise<Sighting[]> {
   const pending: Sighting[] = [];
   for (const sighting of gone) {
-    // Only a VM whose delete was asked for loses its Node. One that has merely dropped out of a list keeps it.
-    const node = sighting.drain ? undefined : sighting.node;
+    // A VM that merely drops out of a list in the middle of its drain keeps its Node.
+    const { node } = sighting;
     const result = node && (await orRemoteError(clusterOf(context, snapshot).then((it) => it?.deleteNode(node))));
     if (result instanceof RemoteError) pending.push(sighting);
   }

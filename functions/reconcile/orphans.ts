@@ -2,6 +2,7 @@ import { differenceBy, intersectionBy } from 'es-toolkit';
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
 import { unwatchedMs } from '../../shared/domain/clock.ts';
+import { newDrain } from '../../shared/domain/drain.ts';
 import { durationMs } from '../../shared/domain/duration.ts';
 import { poolwright, recordEvent, withoutDelivered } from '../../shared/domain/events.ts';
 import { vmOf } from '../../shared/domain/machine/state.ts';
@@ -127,6 +128,8 @@ async function flushEvents(context: InvocationContext, pool: Pool, record: Sight
 
 function withCollection(sighting: Sighting, due: readonly Orphan[], now: number): Sighting {
   const orphan = due.find((it) => sightingKey(it) === sightingKey(sighting));
-  const node = orphan?.node && { name: orphan.node.name, uid: orphan.node.uid };
-  return orphan ? { ...sighting, collectedAt: now, node } : sighting;
+  if (!orphan) return sighting;
+  // The drain is stored before its cordon, so that a later sweep knows to undo that.
+  const needsDrain = orphan.node && orphan.node.uid !== sighting.node?.uid;
+  return { ...sighting, collectedAt: now, drain: sighting.drain ?? (needsDrain ? newDrain(now) : undefined) };
 }

@@ -22,6 +22,8 @@ export interface CloudSettings extends ServerSettings {
   deleteSeconds: number;
   /** How long a new VM is missing from reads by id, searches and lists. */
   hideNewVmsSeconds: number;
+  /** Whether the cloud says that a VM does not exist, however it is asked. */
+  denies: (vm: LedgerVm) => boolean;
   /** How many VMs of a size fit in a zone. Each cloud reports the lack in its own way. */
   capacity: (placement: { zone: string | undefined; size: string }) => number;
   /** How many VMs the account may have. */
@@ -40,6 +42,7 @@ const DEFAULT_SETTINGS: CloudSettings = {
   bootSeconds: () => 30,
   deleteSeconds: 10,
   hideNewVmsSeconds: 0,
+  denies: () => false,
   capacity: () => Infinity,
   quota: Infinity,
   pageSize: Infinity,
@@ -113,6 +116,7 @@ export abstract class SimulatedCloud<Vm extends LedgerVm = LedgerVm> extends Sim
 
   /** Whether the VM or its deletion can be seen yet by a read with its id. */
   isVisible(vm: Vm): boolean {
+    if (this.settings.denies(vm)) return false;
     return vm.planted !== undefined || Date.now() >= vm.createdAt + this.settings.hideNewVmsSeconds * 1000;
   }
 

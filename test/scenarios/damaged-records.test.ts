@@ -54,6 +54,16 @@ describe.each(Object.entries(DAMAGES))('a pool record that %s', (_, how) => {
     expect(cloud.ledger.resources.filter(({ name }) => name.startsWith('broken'))).toEqual([]);
     expect(cloud.ledger.vms).toHaveLength(1);
   });
+
+  it('gives its events new ids once it is deleted by force', async () => {
+    const { pools, table } = await startDamaged();
+
+    await pools.deleteAndWait({ name: 'broken', force: true });
+
+    const log = (await table.items()).filter(({ pk }) => pk.startsWith('events#broken'));
+    const ids = log.map(({ data }) => JSON.parse(String(data)).id);
+    expect(ids).toEqual([...new Set(ids)]);
+  });
 });
 
 describe('a machine record that cannot be read', () => {

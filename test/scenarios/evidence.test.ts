@@ -48,6 +48,17 @@ it('replaces many plain VMs that stay gone for the health timeout, all at once',
   expect(ordinals()).toEqual([5, 6, 7, 8]);
 });
 
+it('counts a new VM, whose absence proves nothing, among the many that vanish', async () => {
+  const { cloud, pools, advance, sweepAfter } = await startSettledPool({ provider: 'openstack' }, { replicas: 2 });
+  await advance(PAST_ANY_LAG_SECONDS);
+  await pools.applyAndSettle({ replicas: 3 });
+
+  cloud.settings.denies = () => true;
+  await sweepAfter(0);
+
+  expect((await pools.get()).status.blocked).toMatchObject([{ reason: 'vm-missing', count: 2 }]);
+});
+
 describe('an unhealthy machine whose VM still runs', () => {
   async function startCutOff(replicas: number, quota = Infinity) {
     const options = { provider: 'openstack', cluster: true, cloud: { quota } } as const;

@@ -197,6 +197,31 @@ describe('an orphan with a node', () => {
     expect([orphan.state, node.cordoned]).toEqual(['running', false]);
   });
 
+  it('keeps its Node, and is uncordoned, after a sweep that died at the cordon', async () => {
+    const { cloud, cluster, orphan, sweepAfter, failNext } = await startWithOrphan({ cluster: true });
+    const node = cluster.plantNode({ name: 'busy', providerId: orphan.providerId, ready: 'False' });
+    failNext({ function: 'reconcile', role: 'patchNode' }, { die: 'after' });
+    await sweepAfter(0, 60);
+    expect(node.cordoned).toBe(true);
+
+    cluster.setConditions('busy', { Ready: 'True' });
+    await sweepAfter(1);
+    cloud.settings.omitFromLists = (vm) => vm === orphan;
+    await sweepAfter(1);
+
+    expect([node.cordoned, node.deletedAt]).toEqual([false, undefined]);
+  });
+
+  it('loses its Node after a sweep that died at the delete', async () => {
+    const { cluster, orphan, sweepAfter, failNext } = await startWithOrphan({ cluster: true });
+    const node = cluster.plantNode({ name: 'busy', providerId: orphan.providerId, ready: 'False' });
+    failNext({ function: 'reconcile', role: 'deleteVm' }, { die: 'after' });
+
+    await sweepAfter(0, 60, 60, 60, 60);
+
+    expect([orphan.state, node.deletedAt]).toEqual(['gone', expect.any(Number)]);
+  });
+
   it('stays even if the node has the startup taint', async () => {
     const { cluster, orphan, sweepAfter } = await startWithOrphan({ cluster: true }, { replicas: 0 });
     cluster.plantNode({ name: orphan.name, providerId: orphan.providerId, ready: 'True', taints: [STARTUP_TAINT] });

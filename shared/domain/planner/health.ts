@@ -15,7 +15,7 @@ const MIN_VANISHED_TO_DOUBT = 3;
 export interface Examination {
   /** Undefined when the cloud answers, and it is not yet this VM's turn to be read. */
   readonly vm: VmState | undefined;
-  /** The cloud's list lacks the VM, and there was no call budget left to read it by id. */
+  /** The cloud's list lacks the VM, and it is very new, or there was no call budget left to read it by id. */
   readonly isUnlisted?: boolean;
   /** Undefined for a pool of plain VMs. */
   readonly node: { readonly isReady: boolean; readonly obstacle: Obstacle | undefined } | 'missing' | undefined;

@@ -18,7 +18,7 @@ export const sightingSchema = resourceRefSchema.extend({
   collectedAt: z.number().optional(),
   /** How the cloud answered the last time. Only a change of this is worth an event. */
   outcome: z.enum(['deleting', 'stuck']).optional(),
-  /** The Node of a collected VM, to be deleted once the VM has gone. */
+  /** The VM's Node, from the end of its drain. It is to be deleted once the VM has gone. */
   node: z.object({ name: z.string(), uid: z.string() }).optional(),
 });
 export type Sighting = z.infer<typeof sightingSchema>;

@@ -1,6 +1,7 @@
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import type { Call } from '../support/calls.ts';
 import { runTrial, type Trial, type TrialOptions } from './trial.ts';
+import { plantBusyOrphan } from './upsets.ts';
 import { runWorkload } from './workload.ts';
 
 export interface CrashPoint {
@@ -49,6 +50,43 @@ const JOURNEYS = {
     },
     covers: ({ function: name }) => name === 'delete',
   },
+
+  'a draining node is kept': {
+    options: { cluster: true },
+    async travel(trial) {
+      const { world } = trial;
+      await trial.apply({ timeouts: { deregistration: '1m' } });
+      await trial.settle();
+      await world.pools.scale(0);
+      await world.advance(5);
+      await trial.deletePool({ keepVms: true });
+      await trial.settle();
+    },
+    covers: ({ function: name }) => name === 'delete',
+  },
+
+  "an orphan's drain is called off, and begins again": {
+    options: { cluster: { terminationSeconds: 1, detachSeconds: 1 } },
+    async travel(trial) {
+      const { world } = trial;
+      await trial.apply({ replicas: 0, timeouts: { orphanGrace: '10s' } });
+      await world.advance(5);
+      const { name = '' } = (await plantBusyOrphan(trial, 1)) ?? {};
+      const sweepWhile = async (Ready: 'True' | 'False', sweeps: number) => {
+        if (world.cluster.ledger.node(name)) world.cluster.setConditions(name, { Ready });
+        for (let count = 0; count < sweeps; count++) {
+          await trial.sweep().catch(unlessInjected);
+          await world.advance(15);
+        }
+      };
+      await sweepWhile('False', 2);
+      await sweepWhile('True', 2);
+      await sweepWhile('False', 4);
+    },
+    covers: ({ function: name, service, input }) =>
+      name === 'reconcile' &&
+      (service === 'cloud' || service === 'cluster' || JSON.stringify(input).includes('orphans#')),
+  },
 } satisfies Record<string, Journey>;
 type JourneyName = keyof typeof JOURNEYS;
 
@@ -76,11 +114,6 @@ export async function crashAt({ provider, journey, index, die, label }: CrashPoi
   });
   const fatal = world.calls.find(({ fault }) => fault);
   if (!fatal || labelOf(fatal) !== label) throw new Error(`the handler did not die at ${label}`);
-}
-
-export function changesSomething({ service, operation, role = '', input }: Call): boolean {
-  if (service === 'cloud') return /^(reserve|create|initialize|delete)/.test(role);
-  return service === 'cluster' ? input.method !== 'GET' : /^(Put|Update|Delete|Send|Start)/.test(operation);
 }
 
 function labelOf({ function: name, service, operation, input }: Call): string {

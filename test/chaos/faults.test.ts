@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { changesSomething, crashAt, crashPointsOf } from './crash-points.ts';
+import { changesSomething } from '../support/calls.ts';
+import { type CrashPoint, crashAt, crashPointsOf } from './crash-points.ts';
 import { CLOUDS_WITH_CONSOLES } from './referee/consoles.ts';
 import { writesProviderId } from './referee/nodes.ts';
 import { providerOf, runSeed } from './seeds.ts';
@@ -17,7 +18,10 @@ describe('a handler that dies', () => {
           (call.service === 'cloud' || provider === 'anexia') &&
           (die === 'after' || call.role === 'createVm'),
       );
-      const distinct = new Map(points.toReversed().map((point) => [`${point.die} ${point.label}`, point]));
+      // Each write of an orphan's drain stores another stage of it, so each is a kind of its own.
+      const titleOf = ({ die, label, journey, index }: CrashPoint) =>
+        `${die} ${label}${journey.includes('orphan') && /patchNode|orphans$/.test(label) ? ` ${index}` : ''}`;
+      const distinct = new Map(points.toReversed().map((point) => [titleOf(point), point]));
 
       const calls = [...distinct.values()].map(({ call }) => call);
       const roles = calls.map(({ role }) => role);
@@ -26,6 +30,9 @@ describe('a handler that dies', () => {
       if (provider === 'anexia') {
         expect(roles).toEqual(expect.arrayContaining(['approveCertificate', 'evict']));
         expect(calls.some(writesProviderId)).toBe(true);
+        const uncordons = calls.filter(({ input }) => String(input.body).includes('"unschedulable":false'));
+        expect(uncordons.map((call) => call.function)).toEqual(expect.arrayContaining(['delete', 'reconcile']));
+        expect(calls).toContainEqual(expect.objectContaining({ function: 'reconcile', role: 'evict' }));
       }
       for (const [title, point] of distinct) await expect(crashAt(point), title).resolves.toBeUndefined();
     },

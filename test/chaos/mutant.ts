@@ -59,7 +59,7 @@ export async function editedSources(edits: readonly Edit[]): Promise<Map<string,
     const [path] = places;
     if (!path || places.length > 1) {
       const where = path ? `is in ${places.join(' and ')}` : 'is no longer in the source';
-      throw new Error(`The text ${JSON.stringify(find)} ${where}. Aim its mutation again in test/chaos/mutations.ts.`);
+      throw new Error(`The text ${JSON.stringify(find)} ${where}. Aim its mutation in test/chaos/ again.`);
     }
     edited.set(path, texts.get(path)?.replace(find, () => replacement) ?? '');
   }

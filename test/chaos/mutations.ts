@@ -1,14 +1,5 @@
-import type { Edit } from './mutant.ts';
-import type { Invariant } from './referee/invariants.ts';
-import type { StoryName } from './stories.ts';
-
-/** One guard taken out of the product. `npm run chaos -- --mutation NAME` finds what catches it. */
-export interface Mutation {
-  readonly edits: readonly Edit[];
-  readonly breaks: Invariant;
-  /** A story, or a seed. Prefer a story, since any change in the number of calls gives a seed another course. */
-  readonly caughtBy: StoryName | number;
-}
+import type { Mutation } from './mutation.ts';
+import { SAFETY_MUTATIONS } from './safety-mutations.ts';
 
 export const MUTATIONS: Record<string, Mutation> = {
   // Addresses
@@ -148,13 +139,16 @@ export const MUTATIONS: Record<string, Mutation> = {
 
   // Size and zones
   replicas: {
-    edits: [['needed - current.length', 'needed + 1 - current.length']],
+    edits: [['neededSize(fleet) - current.length', 'neededSize(fleet) + 1 - current.length']],
     breaks: 'only what is declared is added',
     caughtBy: 'a paused pool is scaled',
   },
   'stale-plan': {
     edits: [
-      ['store.pools.replace(pool, planned)', 'store.pools.modify(pool, ({ settings }) => ({ ...planned, settings }))'],
+      [
+        'store.pools.replace(pool, planned)',
+        'store.pools.modify(pool, ({ settings, outbox }) => ({ ...planned, settings, outbox }))',
+      ],
     ],
     breaks: 'only what is declared is deleted',
     caughtBy: 'a scale-up overtakes a plan',
@@ -202,12 +196,12 @@ export const MUTATIONS: Record<string, Mutation> = {
 
   // Rollouts
   'max-surge': {
-    edits: [['? surgeRoom : Infinity', '? surgeRoom + 1 : Infinity']],
+    edits: [['+ rolloutLimits(fleet.pool).surge', '+ rolloutLimits(fleet.pool).surge + 1']],
     breaks: 'rollout limits',
     caughtBy: 'a rollout in percentages',
   },
   'surge-counts-leavers': {
-    edits: [['- active.length - leaving.length', '- active.length']],
+    edits: [['- fleet.leaving.length', '']],
     breaks: 'rollout limits',
     caughtBy: 'a rollout in percentages',
   },
@@ -217,7 +211,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a rollout in percentages',
   },
   'broken-is-not-ready': {
-    edits: [['current.filter(isAvailable).length - mustStay', 'current.filter(isInService).length - mustStay']],
+    edits: [
+      [
+        'current.filter(isAvailable).length - mustStay',
+        "current.filter((it) => it.lifecycle.state === 'in-service').length - mustStay",
+      ],
+    ],
     breaks: 'rollout limits',
     caughtBy: 'a new machine breaks in a rollout',
   },
@@ -249,7 +248,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a new machine breaks in a rollout',
   },
   recovery: {
-    edits: [['known?.since ?? now, seenAt: now } : undefined', 'known?.since ?? now, seenAt: now } : known']],
+    edits: [['if (!message) return { isVmDenied };', 'if (!message) return known;']],
     breaks: 'sweeps see what is broken',
     caughtBy: 'a new machine breaks in a rollout',
   },
@@ -321,7 +320,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a budget holds a drain for a while',
   },
   volumes: {
-    edits: [['VOLUME_DETACH_MS = 2 * MINUTE', 'VOLUME_DETACH_MS = 0']],
+    edits: [['const waitingFor = volume &&', 'const waitingFor = undefined &&']],
     breaks: 'drained first',
     caughtBy: 'a node comes and goes',
   },
@@ -351,7 +350,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a blocked drain nears its deadline',
   },
   'exclusion-label': {
-    edits: [["labels: { [exclusion]: 'true' }", 'labels: {}']],
+    edits: [["labels: { [NO_LOAD_BALANCERS]: 'true' }", 'labels: {}']],
     breaks: 'load balancers get their time',
     caughtBy: 'an empty node leaves its load balancers',
   },
@@ -361,12 +360,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'an empty node leaves its load balancers',
   },
   'deregistration-past-deadline': {
-    edits: [['- elapsedMs, deregistrationLeftMs(context))', '- elapsedMs)']],
+    edits: [['- spentMs, deregisteredAt)', '- spentMs)']],
     breaks: 'load balancers get their time',
     caughtBy: 'a blocked drain nears its deadline',
   },
   'drain-deadline': {
-    edits: [['pool.settings.timeouts.drain;', "'never';"]],
+    edits: [['settings.timeouts.drain ?? (isBroken', '(isBroken']],
     breaks: 'the pool settles',
     caughtBy: 'a drain is paused, and runs out of time',
   },
@@ -384,7 +383,10 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a node comes and goes',
   },
   'keep-vms': {
-    edits: [['release: release || undefined', 'release: undefined']],
+    edits: [
+      ['const release = keepVms &&', 'const release = false &&'],
+      ['return isAboutToBeKept ?', 'return false ?'],
+    ],
     breaks: 'kept VMs are left alone',
     caughtBy: 'a pool is deleted and keeps its VMs',
   },
@@ -399,7 +401,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a paused pool is scaled',
   },
   'pause-steps': {
-    edits: [['if (isStepHeld(pool, machine)) return', 'if (false) return']],
+    edits: [['if (hold) return held(hold);', '']],
     breaks: 'a pause holds',
     caughtBy: 'a drain is paused, and runs out of time',
   },
@@ -409,7 +411,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a drain is paused, and runs out of time',
   },
   'pause-orphans': {
-    edits: [['&& !holdOn(pool) && !isRestored', '&& !isRestored']],
+    edits: [["'collect' && !holdOn(pool)", "'collect'"]],
     breaks: 'a pause holds',
     caughtBy: 'orphans and strangers turn up',
   },
@@ -445,4 +447,6 @@ export const MUTATIONS: Record<string, Mutation> = {
     breaks: 'the pool settles',
     caughtBy: 'a node comes and goes',
   },
+
+  ...SAFETY_MUTATIONS,
 };

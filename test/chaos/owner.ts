@@ -25,6 +25,7 @@ const AGENDA: readonly [ActionKind, ...ActionKind[]] = [
 
 /** Does at random what a pool's owner, and others in the account, might. */
 export class Owner {
+  mayForce = true;
   readonly #trial: Trial;
   readonly #dice: Dice;
   readonly #tally: Tally;
@@ -49,13 +50,22 @@ export class Owner {
     if (this.#hasNeighbour) await this.#scaleNeighbour(1);
   }
 
-  /** A request that is refused or fails is not repeated, though it may have taken effect. */
-  async act(): Promise<void> {
+  act(): Promise<void> {
     const pool = this.#trial.referee.pool();
+    return this.tolerate(() => {
+      if (!pool) return this.#apply({}, this.#dice.between(1, 2));
+      return pool.spec.paused && this.#dice.chance(0.4) ? this.#trial.pause(false) : this.#doSomething();
+    });
+  }
+
+  do(action: ActionKind): Promise<void> {
+    return this.tolerate(() => this.#do(action));
+  }
+
+  /** A request that is refused or fails is not repeated, though it may have taken effect. */
+  async tolerate(request: () => Promise<unknown>): Promise<void> {
     try {
-      if (!pool) await this.#apply({}, this.#dice.between(1, 2));
-      else if (pool.spec.paused && this.#dice.chance(0.4)) await this.#trial.pause(false);
-      else await this.#doSomething();
+      await request();
     } catch (error) {
       if (!/gave (4|5)\d\d|injected fault/.test(String(error))) throw error;
     }
@@ -120,12 +130,12 @@ export class Owner {
         return trial.pause(true);
       case 'delete a machine':
         return ifAny(machine(), (name) =>
-          trial.deleteMachine(name, { shrink: dice.chance(0.3), force: dice.chance(0.25) }),
+          trial.deleteMachine(name, { shrink: dice.chance(0.3), force: this.mayForce && dice.chance(0.25) }),
         );
       case 'delete the pool':
-        return trial.deletePool({ force: dice.chance(0.25) });
+        return trial.deletePool({ force: this.mayForce && dice.chance(0.25) });
       case 'delete the pool and keep its VMs':
-        return trial.deletePool({ keepVms: true, force: dice.chance(0.25) });
+        return trial.deletePool({ keepVms: true, force: this.mayForce && dice.chance(0.25) });
       case 'scale the neighbour':
         return this.#hasNeighbour && this.#scaleNeighbour(dice.between(0, 2));
       case 'break a VM':

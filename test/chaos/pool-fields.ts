@@ -18,7 +18,8 @@ export function randomPoolFields(dice: Dice, { addressPrefix, zones, fallback }:
     timeouts: {
       health: dice.pick(['20s', '1m']),
       deregistration: dice.pick(['0s', '5s', '15s', '30s']),
-      ...sometimes(0.8, { drain: dice.pick(['20s', '40s']) }),
+      ...sometimes(0.6, { drain: dice.pick(['20s', '40s']) }),
+      ...sometimes(0.5, { orphanGrace: '20s' }),
     },
     repair: { maxConcurrent: dice.pick([1, 1, 3]), maxUnhealthy: dice.pick(['40%', 2, '100%']) },
     ...sometimes(0.25, { maxInFlight: dice.between(1, 2) }),

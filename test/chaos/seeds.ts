@@ -1,15 +1,22 @@
 import { loadProvider, type ProviderName } from '../../shared/providers/registry.ts';
 import { Dice } from './dice.ts';
+import { ORDEALS } from './ordeals.ts';
 import { runAddOn } from './others.ts';
 import { Owner } from './owner.ts';
 import { writesProviderId } from './referee/nodes.ts';
 import { countEffects, Storm } from './storm.ts';
-import type { Tally } from './tally.ts';
+import { ORDEAL_KINDS, type Tally } from './tally.ts';
 import { PROVIDERS, type Product, runTrial, type Trial } from './trial.ts';
 import { liftBudget, runWorkload } from './workload.ts';
 
-const GUST_SECONDS = 4;
-const GUSTS_PER_SWEEP = 7;
+interface Weather {
+  /** The mean length of a gust. */
+  readonly seconds: number;
+  readonly gustsPerSweep: number;
+}
+
+const SQUALL: Weather = { seconds: 4, gustsPerSweep: 7 };
+const LONG_SPELL: Weather = { seconds: 40, gustsPerSweep: 1 };
 
 export interface SeedOptions {
   readonly product?: Product;
@@ -33,12 +40,16 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
     ...(providerIdSeconds === 5 && dice.chance(0.5) && { 'cloud-provider': 'external' }),
     ...(dice.chance(0.5) && { 'rotate-server-certificates': true }),
   };
+  const ordeals = ORDEAL_KINDS.filter((kind) => kind !== 'a spot warning comes');
+  const spot = provider === 'ec2' && dice.chance(0.2) ? 'a spot warning comes' : undefined;
+  const ordeal = spot ?? (dice.chance(0.6) ? dice.pick(ordeals) : undefined);
+  const hasCluster = (ordeal && ORDEALS[ordeal].needsCluster) || dice.chance(0.5);
   const options = {
     provider,
     seed,
     product,
     distortions: storm,
-    cluster: dice.chance(0.6) && { terminationSeconds: dice.pick([1, 6]), detachSeconds: dice.pick([1, 6]) },
+    cluster: hasCluster && { terminationSeconds: dice.pick([1, 6]), detachSeconds: dice.pick([1, 6]) },
     callsPerSecond: dice.chance(0.1) ? 3 : undefined,
     cloud: {
       bootSeconds: () => dice.between(2, 10),
@@ -53,21 +64,29 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
     prepare?.(trial);
     const owner = new Owner(trial, dice, tally, options.cluster ? { type: 'kubeadm', kubeletArgs } : undefined);
     if (dice.chance(0.25)) runAddOn(trial, 6);
-    // Half the storms meet a pool in service, and the others one that is coming up.
     await owner.createPools();
-    if (dice.chance(0.5)) await trial.settle();
+    // The other storms meet a pool that is coming up.
+    if (ordeal || dice.chance(0.25)) await trial.settle();
+    // A cloud that denies a new VM is not believed anyway.
+    if (ordeal === 'the cloud denies VMs') await world.advance(traits.visibilityLagSeconds);
     if (options.cluster) runWorkload(world, dice.between(1, 3), { returns: dice.chance(0.3) });
 
-    storm.start(world, traits);
-    const gusts = dice.between(10, 20);
-    for (let gust = 1; gust <= gusts; gust++) {
-      if (dice.chance(0.3)) await owner.act();
-      storm.gust();
-      if (gust % GUSTS_PER_SWEEP === 0) world.invoke('sweep', {}).catch(() => {});
-      await world.advance(dice.between(0, 2000 * GUST_SECONDS) / 1000);
-      referee.throwFirstViolation();
-    }
+    const blow = async (gusts: number, { seconds, gustsPerSweep }: Weather) => {
+      for (let gust = 1; gust <= gusts; gust++) {
+        if (dice.chance(0.3)) await owner.act();
+        storm.gust();
+        if (gust % gustsPerSweep === 0) world.invoke('sweep', {}).catch(() => {});
+        await world.advance(dice.between(0, 2000 * seconds) / 1000);
+        referee.throwFirstViolation();
+      }
+    };
+    storm.start(referee, traits);
+    await blow(ordeal ? dice.between(0, 5) : dice.between(10, 20), SQUALL);
+    const end = ordeal && (await ORDEALS[ordeal].begin({ trial, dice, owner }));
+    if (ordeal && end) tally.add(ordeal);
+    if (ordeal) await blow(dice.between(3, 5), LONG_SPELL);
     storm.stop();
+    await end?.();
     if (options.cluster) liftBudget(world);
     await owner.relent();
   });
@@ -86,7 +105,9 @@ function countOutcomes({ world, referee }: Trial, tally: Tally): void {
   const answered = world.calls.filter(({ status }) => status === 200);
   tally.add('provider id written', answered.filter(writesProviderId).length);
   tally.add('console read', answered.filter(({ role }) => role === 'readConsole').length);
-  for (const { removal } of referee.machines.values()) {
+  tally.add('drain gave up', [...referee.logged.values()].filter(({ type }) => type.startsWith('Drain')).length);
+  for (const { removal, isVmDown } of referee.machines.values()) {
+    if (removal?.reason === 'unhealthy' && !isVmDown.ever(Boolean, 0, removal.at)) tally.add('running VM repaired');
     if (removal?.isKept) tally.add('failed VM kept');
     if (removal?.reason === 'unhealthy') tally.add('machine repaired');
     if (removal?.reason === 'outdated') tally.add('machine outdated');

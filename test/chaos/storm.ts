@@ -4,12 +4,12 @@ import { SECOND } from '../../shared/domain/duration.ts';
 import type { Transport } from '../../shared/http/transport.ts';
 import type { Traits } from '../../shared/providers/driver.ts';
 import { quotingSecrets, secretsOf } from '../conformance/secrets.ts';
-import type { Call, Fault } from '../support/calls.ts';
+import { type Call, changesSomething, type Fault } from '../support/calls.ts';
 import type { MessageFault } from '../support/deliveries.ts';
 import type { World } from '../support/world.ts';
-import { changesSomething } from './crash-points.ts';
 import type { Dice } from './dice.ts';
 import { MAX_SKEW_MS } from './referee/invariants.ts';
+import type { Referee } from './referee/referee.ts';
 import { USER_SECRET } from './referee/secrets.ts';
 import type { Distortions } from './skew.ts';
 import { FAULTS, type FaultKind, type Tally } from './tally.ts';
@@ -40,7 +40,7 @@ export class Storm implements Distortions {
     return this.#kinds.has('lagging read') ? this.#dice.between(1, Math.min(visibilityLagSeconds, 20)) : 0;
   }
 
-  start(world: World, traits: Traits): void {
+  start({ world, unlistedAt }: Referee, traits: Traits): void {
     this.#world = world;
     this.#credentials = [...world.credentials.values()].flatMap(secretsOf);
     const { cloud, cluster } = world;
@@ -48,7 +48,11 @@ export class Storm implements Distortions {
     world.interceptMessages(() => this.#messageFault());
     cloud.mishapFor = (call) => this.#lateCreate(call, traits) ?? this.#mishap(call, 'cloud');
     cluster.mishapFor = (call) => this.#mishap(call, 'cluster');
-    cloud.settings.omitFromLists = () => this.#strikes('partial list', 0.4);
+    cloud.settings.omitFromLists = (vm) => {
+      const isOmitted = this.#strikes('partial list', 0.4);
+      if (isOmitted) unlistedAt.set(vm, Date.now());
+      return isOmitted;
+    };
     cloud.settings.capacity = () => (this.#strikes('no room', 0.3) ? 0 : Infinity);
   }
 

@@ -21,6 +21,21 @@ export const ACTIONS = [
   'plant strangers',
 ] as const;
 
+export const ORDEAL_KINDS = [
+  'the cloud denies VMs',
+  'nodes are cut off',
+  'nodes are under pressure',
+  'the quota is full in a repair',
+  'the cluster is unreadable in a drain',
+  'volumes are slow',
+  'an orphan has a node and pods',
+  'the table is restored',
+  'VMs are kept in mid-rollout',
+  'an image is withdrawn',
+  'a record is damaged',
+  'a spot warning comes',
+] as const;
+
 /** What shows that a storm reached the rules about pods and repairs. */
 export const OUTCOMES = [
   'pod evicted',
@@ -30,6 +45,8 @@ export const OUTCOMES = [
   'provider id written',
   'console read',
   'machine repaired',
+  'running VM repaired',
+  'drain gave up',
   'failed VM kept',
   'machine outdated',
   'machine scaled down',
@@ -68,11 +85,14 @@ export const FAULTS = [
 
 export type ActionKind = (typeof ACTIONS)[number];
 export type FaultKind = (typeof FAULTS)[number];
-type Kind = ActionKind | FaultKind | (typeof OUTCOMES)[number];
+export type OrdealKind = (typeof ORDEAL_KINDS)[number];
+type Kind = ActionKind | OrdealKind | FaultKind | (typeof OUTCOMES)[number];
 
 /** How often each thing really happened, as opposed to being planned. */
 export class Tally {
-  readonly counts = new Map<Kind, number>([...ACTIONS, ...OUTCOMES, ...FAULTS].map((kind) => [kind, 0]));
+  readonly counts = new Map<Kind, number>(
+    [...ACTIONS, ...ORDEAL_KINDS, ...OUTCOMES, ...FAULTS].map((kind) => [kind, 0]),
+  );
 
   add(kind: Kind, times = 1): void {
     this.counts.set(kind, (this.counts.get(kind) ?? 0) + times);

@@ -1,6 +1,6 @@
 import type { ClusterEntry } from '../../local/simulators/kubernetes/ledger.ts';
 import { isVm, type LedgerEntry } from '../../local/simulators/ledger.ts';
-import { changesSomething } from './crash-points.ts';
+import { changesSomething } from '../support/calls.ts';
 import type { Trial } from './trial.ts';
 
 /** Starts recording. What it returns tells the trial so far in order of time, for whoever must explain a failure. */

@@ -6,8 +6,9 @@ import { startAuditedWorld } from '../permissions/audited-world.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { World, WorldOptions } from '../support/world.ts';
 import { judgeConsoles } from './referee/consoles.ts';
+import { judgeLog } from './referee/events.ts';
 import type { DeletionRequest } from './referee/histories.ts';
-import { leftoversOf, shortfallsOf } from './referee/leftovers.ts';
+import { awaitsItsOwner, leftoversOf, shortfallsOf } from './referee/leftovers.ts';
 import { judgePendingRequests } from './referee/nodes.ts';
 import { observe } from './referee/observe.ts';
 import { Records } from './referee/records.ts';
@@ -73,6 +74,7 @@ export async function runTrial(options: TrialOptions, story: (trial: Trial) => P
     await trial.settle();
     await judgeConsoles(referee);
     await watch(referee, records);
+    judgeLog(referee);
     judgeSecrets(referee, written);
     return trial;
   } finally {
@@ -117,7 +119,7 @@ function trialIn(referee: Referee): Trial {
     pause: (paused) => request('PUT', 'workers/pause', { body: { paused } }),
     rollout(verb) {
       const pool = referee.pool();
-      if (pool && verb === 'restart') pool.wasRestarted = true;
+      if (pool && (verb === 'restart' || referee.imageWithdrawnAt)) pool.wasRestarted = true;
       return request('POST', `workers/rollout/${verb}`);
     },
     async sweep() {
@@ -156,8 +158,6 @@ async function watch(referee: Referee, records: Records): Promise<void> {
     referee.throwFirstViolation();
   };
   for (const seconds of WATCH_SECONDS) await sweepAfter(seconds);
-  // A deleted pool that still sees orphans is watched for a second day.
-  if (referee.pools.some(({ isGone, spec }) => isGone && spec.orphans === 'report')) await sweepAfter(DAY / SECOND);
 
   let leftovers = await leftoversOf(referee, records);
   for (let sweeps = 0; leftovers.length > 0 && sweeps < MAX_CLOSING_SWEEPS; sweeps++) {
@@ -167,7 +167,7 @@ async function watch(referee: Referee, records: Records): Promise<void> {
   referee.require('nothing is left over', leftovers.length === 0, leftovers.join('; '));
   requireSettled(referee);
   judgePendingRequests(referee);
-  for (const { spec } of referee.livePools) {
+  for (const { spec } of referee.livePools.filter((pool) => !awaitsItsOwner(referee, pool))) {
     const { status } = await world.pools.get({ name: spec.name });
     const isAtRest = status.settled || status.conditions.some(({ type }) => type === 'ScaleDownBlocked');
     referee.require('the pool settles', isAtRest, `the status of ${spec.name} is ${JSON.stringify(status)}`);

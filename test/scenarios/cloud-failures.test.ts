@@ -1,38 +1,13 @@
 import { describe, expect, it } from 'vitest';
-import type { Simulator as Anexia } from '../../local/simulators/anexia/simulator.ts';
-import type { Simulator as Azure } from '../../local/simulators/azure/simulator.ts';
-import type { Simulator as CloudStack } from '../../local/simulators/cloudstack/simulator.ts';
-import type { Simulator as Ec2 } from '../../local/simulators/ec2/simulator.ts';
-import type { Simulator as OpenStack } from '../../local/simulators/openstack/simulator.ts';
-import type { SimulatedCloud } from '../../local/simulators/simulated-cloud.ts';
-import { PROVIDER_NAMES, type ProviderName } from '../../shared/providers/registry.ts';
+import { PROVIDER_NAMES } from '../../shared/providers/registry.ts';
+import { withdrawImage } from '../support/withdraw-image.ts';
 import { conditionsOf, only, ordinalsOf, startBriskWorld } from './brisk-world.ts';
-
-const REBUILT_ID = '0e5a7c00-0000-4000-8000-0000000000ff';
-
-/** Withdraws the sample image, and offers a successor under the same name. */
-const REBUILD_IMAGE: Record<ProviderName, (cloud: SimulatedCloud) => void> = {
-  anexia: (cloud) => (cloud as Anexia).replaceBuilds('Debian 12', 'b13'),
-  azure: (cloud) => (cloud as Azure).catalog.withdrawImageVersion('0.20250210.10'),
-  cloudstack(cloud) {
-    const { images } = (cloud as CloudStack).tables;
-    for (const image of images) image.removed = true;
-    images.push({ id: REBUILT_ID, name: 'debian-12', isready: true });
-  },
-  ec2(cloud) {
-    const { catalog } = cloud as Ec2;
-    catalog.images = catalog.images.map((image) => ({ ...image, id: `${image.id}f` }));
-  },
-  openstack(cloud) {
-    (cloud as OpenStack).offerings.images = [{ id: REBUILT_ID, name: 'blank', status: 'active' }];
-  },
-};
 
 describe.each(PROVIDER_NAMES)('on %s', (provider) => {
   it('a withdrawn image gives way to its successor, as a new revision that replaces no machine', async () => {
     const { api, cloud, pools } = await startBriskWorld({ provider });
     await pools.applyAndSettle();
-    REBUILD_IMAGE[provider](cloud);
+    withdrawImage(cloud);
 
     await pools.scale(2);
     const { status } = await pools.settle({ withinSeconds: 300 });

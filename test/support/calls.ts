@@ -120,3 +120,8 @@ export function matches(selector: CallSelector, call: Call): boolean {
   if (typeof selector === 'function') return selector(call);
   return Object.entries(selector).every(([field, value]) => call[field as keyof Call] === value);
 }
+
+export function changesSomething({ service, operation, role = '', input }: Call): boolean {
+  if (service === 'cloud') return /^(reserve|create|initialize|delete)/.test(role);
+  return service === 'cluster' ? input.method !== 'GET' : /^(Put|Update|Delete|Send|Start)/.test(operation);
+}

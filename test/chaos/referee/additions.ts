@@ -21,7 +21,9 @@ export function judgeAdditions(referee: Referee, decision: Decision): void {
 function judgeSize(referee: Referee, { pool, since }: Decision): void {
   const size = pool.declared.now.deletion ? 0 : pool.largestSize(since);
   const current = pool.machines.filter((it) => it.surelyStays && !it.mayBeOutdated);
-  referee.require('only what is declared is added', current.length <= size, `${current.length} machines for ${size}`);
+  const replaced = current.filter((it) => it.mayAwaitReplacement(since)).length;
+  const most = size + Math.min(replaced, pool.spec.repair.maxConcurrent);
+  referee.require('only what is declared is added', current.length <= most, `${current.length} machines for ${most}`);
 
   // Kept VMs are outside every count, and a retired name's VM is an orphan.
   const counted = pool.machines.filter(
@@ -30,6 +32,15 @@ function judgeSize(referee: Referee, { pool, since }: Decision): void {
   if (!counted.some((it) => it.isSurelyOutdated(since))) return;
   const limit = size + pool.rolloutLimits.surge;
   referee.require('rollout limits', counted.length <= limit, `${counted.length} machines, where ${limit} may be`);
+}
+
+/** Call it when the machine's VM is made. Whatever the sample image's name gives after a withdrawal is another image. */
+export function judgeImage(referee: Referee, machine: MachineHistory): void {
+  const { name, pool, madeFor, revisionOfVm } = machine;
+  const { imageWithdrawnAt: withdrawnAt = 0, world } = referee;
+  if (madeFor.spec.template.image !== world.cloud.samples.template.image) return;
+  const elder = pool.machines.find((it) => it.revisionOfVm === revisionOfVm && it.vm && it.vm.createdAt < withdrawnAt);
+  referee.require('one image per revision', !elder, `${name} and ${elder?.name} are both of revision ${revisionOfVm}`);
 }
 
 function judgeInFlight(referee: Referee, { pool }: Decision): void {
@@ -43,7 +54,9 @@ function judgeZones(referee: Referee, { pool, since, machines }: Decision): void
   const hasFailed = ({ shown, isTurnedAway }: MachineHistory) =>
     isTurnedAway || shown.ever(({ phase }) => phase === 'Failed' || phase === 'CrashLoopBackOff');
   const staying = pool.machines.filter((it) => it.mayStay && !it.isSurelyOutdated(since));
-  if (pool.machines.some(hasFailed) || staying.some((it) => it.mayBeOutdated || !it.zone)) return;
+  const mayNotCount = (it: MachineHistory) =>
+    it.mayBeOutdated || !it.zone || it.mayAwaitReplacement(since) || it.isDamaged.ever(Boolean, since);
+  if (pool.machines.some(hasFailed) || staying.some(mayNotCount)) return;
 
   const countIn = (zone: string | undefined) => staying.filter((it) => it.zone === zone).length;
   const fewest = Math.min(...(pool.spec.zones ?? []).map((zone) => countIn(nameOfZone(zone))));

@@ -1,8 +1,8 @@
 // When a call to the cloud or the cluster may be sent. It is judged as it leaves, however late it arrives.
 import { MINUTE, SECOND } from '../../../shared/domain/duration.ts';
-import type { Call } from '../../support/calls.ts';
+import { type Call, changesSomething } from '../../support/calls.ts';
 import { judgeConsoleRead } from './consoles.ts';
-import type { PoolHistory } from './histories.ts';
+import type { MachineHistory, PoolHistory } from './histories.ts';
 import { judgeProviderIdWrite, writesProviderId } from './nodes.ts';
 import type { Referee } from './referee.ts';
 
@@ -14,6 +14,10 @@ const BUDGET_BURST_SECONDS = 2;
 
 export function judgeCall(referee: Referee, call: Call): void {
   if (call.service !== 'cloud' && call.service !== 'cluster') return;
+  if (changesSomething(call)) {
+    const isHeld = referee.isRestored.always(Boolean, referee.startOf(call));
+    referee.require('a restored table waits', !isHeld, `${call.function} sent ${call.operation}`);
+  }
   if (writesProviderId(call)) judgeProviderIdWrite(referee, call);
   const pool = call.machine && referee.poolOf(call.machine);
   if (!pool) {
@@ -22,6 +26,8 @@ export function judgeCall(referee: Referee, call: Call): void {
   }
   if (pool.spec.paused) judgePause(referee, call, pool);
   if (call.role === 'createVm' || call.role === 'initialize') judgeBackOff(referee, call);
+  const machine = referee.machines.get(call.machine ?? '');
+  if (call.role === 'deleteVm' && machine) judgeKeptVm(referee, call, machine);
   if (call.role === 'readConsole') judgeConsoleRead(referee, call);
   if (call.service === 'cloud' && referee.callsPerSecond) judgeBudget(referee, referee.callsPerSecond);
 }
@@ -34,6 +40,19 @@ function judgePause(referee: Referee, call: Call, { declared }: PoolHistory): vo
     it.function === call.function && it.machine === call.machine && it.service === 'cloud' && !isInPause(it);
   const isHeld = isInPause(call) && !(call.role === 'deleteVm' && referee.world.calls.some(hadBegun));
   referee.require('a pause holds', !isHeld, `${call.operation} was sent for ${call.machine}`);
+}
+
+/** Whatever a machine was being removed for, `keepVms` saves it unless the deletion of its VM has begun. */
+function judgeKeptVm(
+  referee: Referee,
+  call: Call,
+  { name, pool, isServing, isLost, warnedAt, shown }: MachineHistory,
+): void {
+  const isPromised = (it: Call) => pool.declared.always(({ deletion }) => deletion?.keepVms, referee.startOf(it));
+  if (!isPromised(call) || !isServing || warnedAt || isLost.ever(Boolean)) return;
+  const hadBegun = referee.world.calls.some((it) => it.machine === name && it.role === 'deleteVm' && !isPromised(it));
+  const hasRun = shown.ever(({ phase }) => phase === 'Running');
+  referee.require('kept VMs are left alone', hadBegun || !hasRun, `${call.operation} was sent for ${name}`);
 }
 
 function judgeCollection(referee: Referee, call: Call): void {

@@ -27,7 +27,7 @@ export class PoolHistory {
   readonly machines: MachineHistory[] = [];
   readonly deletionRequests: DeletionRequest[] = [];
   isGone = false;
-  /** The owner has asked for a restart, which outdates machines of an unchanged template. */
+  /** The owner has asked for a restart, or to undo a withdrawn image. Both outdate machines of an unchanged template. */
   wasRestarted = false;
   /** When the sweep began that last ended an outage. */
   reachableAgainAt = 0;
@@ -80,7 +80,7 @@ export class MachineHistory {
   /** The pool as it was when it added the machine. */
   readonly madeFor: PoolFacts;
   readonly addedAt = Date.now();
-  readonly shown = new Series<MachineFacts>({ phase: 'Pending', mark: 'default', isRetired: false });
+  readonly shown: Series<MachineFacts>;
   readonly deletionRequests: DeletionRequest[] = [];
   removal: Removal | undefined;
   /** Its pool gave it up because the cloud had no room. It stays if it gets a VM after all. */
@@ -91,7 +91,22 @@ export class MachineHistory {
   /** When the ledgers first showed it fit for work. */
   servedAt: number | undefined;
   readonly isBroken = new Series(false);
-  /** It has served, and now someone's taint keeps pods off its node. That is no fault of the machine. */
+  readonly isVmDown = new Series(false);
+  /** It is broken, and its VM runs all the same. */
+  readonly runsBroken = new Series(false);
+  /** The cloud says that its VM has gone, rightly or not. */
+  readonly isLost = new Series(false);
+  /** The cloud is wrong about that. */
+  readonly isDenied = new Series(false);
+  /** Its record cannot be read. */
+  readonly isDamaged = new Series(false);
+  /** When the cloud warned that it would take the VM back. */
+  warnedAt: number | undefined;
+  /** The revision that the API showed when its VM was made. */
+  revisionOfVm: number | undefined;
+  /** It was removed while its VM ran, with no replacement in place. */
+  wentFirst = false;
+  /** It has served, and now a taint or pressure keeps pods off its node. That is no fault of the machine. */
   readonly isTainted = new Series(false);
   /** Every address that its VM has had. */
   readonly addresses = new Set<string>();
@@ -101,6 +116,8 @@ export class MachineHistory {
     this.zone = zone;
     this.pool = pool;
     this.madeFor = pool.declared.now;
+    const { lineage } = this.madeFor;
+    this.shown = new Series<MachineFacts>({ phase: 'Pending', mark: 'default', isRetired: false, lineage });
   }
 
   /** Call it after each change to its VM or its node. */
@@ -108,12 +125,25 @@ export class MachineHistory {
     const { vm, node } = this;
     const hasFitNode = !this.madeFor.spec.cluster || (node !== undefined && isFit(node));
     // Trials declare no taints, so their pods tolerate none.
-    const isTainted = node?.taints.some(({ effect }) => effect !== 'PreferNoSchedule') === true;
+    const isTainted = node?.taints.some(({ effect }) => effect !== 'PreferNoSchedule') || this.isUnderPressure;
     if (vm?.initializedAt && hasFitNode && !isTainted) this.servedAt ??= Date.now();
     this.isTainted.set(this.servedAt !== undefined && hasFitNode && isTainted);
     for (const address of vm?.addresses ?? []) this.addresses.add(address);
     const isVmBroken = vm !== undefined && vm.state !== 'booting' && vm.state !== 'running';
     this.isBroken.set(isVmBroken || (this.servedAt !== undefined && !hasFitNode));
+    this.isVmDown.set(isVmBroken);
+    this.runsBroken.set(this.isBroken.now && vm?.state === 'running');
+    const isTakenBack = this.warnedAt !== undefined && vm?.state === 'failed';
+    this.isLost.set(vm?.state === 'gone' || isTakenBack || this.isDenied.now);
+  }
+
+  get isUnderPressure(): boolean {
+    return this.node?.conditions.MemoryPressure?.status === 'True';
+  }
+
+  /** It may stay beside its replacement, beyond the pool's size. */
+  mayAwaitReplacement(since: number): boolean {
+    return this.runsBroken.ever(Boolean) && this.shown.ever(({ phase }) => phase === 'Unhealthy', since);
   }
 
   get isServing(): boolean {
@@ -173,7 +203,8 @@ export class MachineHistory {
   }
 
   #isOfOldDesign(): boolean {
-    return this.madeFor.lineage !== this.pool.declared.now.lineage || this.hasLostItsZone;
+    const { lineage, predecessors } = this.pool.declared.now;
+    return ![lineage, ...predecessors].includes(this.shown.now.lineage) || this.hasLostItsZone;
   }
 
   #isOlderThanMaxAge(bornAt: number | undefined, at: number): boolean {
@@ -192,5 +223,6 @@ export function nameOfZone(zone: string | { readonly name: string }): string {
 }
 
 function isFit(node: LedgerNode): boolean {
-  return node.deletedAt === undefined && node.untaintedAt !== undefined && isReady(node);
+  const isSound = isReady(node) && node.conditions.KernelDeadlock?.status !== 'True';
+  return node.deletedAt === undefined && node.untaintedAt !== undefined && isSound;
 }

@@ -5,8 +5,18 @@ import type { Records } from './records.ts';
 import type { Referee } from './referee.ts';
 
 /** How the ledgers differ from pools at rest: one running VM for each declared machine, and its Ready node. */
-export function shortfallsOf({ livePools }: Referee): string[] {
-  return livePools.flatMap((pool) => (pool.declared.now.deletion ? `${pool.id} is still there` : shortfallsIn(pool)));
+export function shortfallsOf(referee: Referee): string[] {
+  return referee.livePools
+    .filter((pool) => !awaitsItsOwner(referee, pool))
+    .flatMap((pool) => (pool.declared.now.deletion ? `${pool.id} is still there` : shortfallsIn(pool)));
+}
+
+/** A pool that is deleted with `orphans: report` stays until a person has dealt with its orphans. */
+export function awaitsItsOwner(referee: Referee, pool: PoolHistory): boolean {
+  if (!pool.declared.now.deletion || pool.keepsVms || !pool.machines.every(({ isDeleted }) => isDeleted)) return false;
+  return referee.world.cloud.ledger.resources.some(
+    (it) => referee.poolOf(it.name) === pool && !referee.foreign.has(it) && isReportedOrphan(referee, it),
+  );
 }
 
 function shortfallsIn(pool: PoolHistory): string[] {
@@ -44,6 +54,7 @@ export async function leftoversOf(referee: Referee, records: Records): Promise<s
     .filter(({ kind, name }) => kind !== 'group' || !isOfLivePool(name))
     .filter((entry) => !isReportedOrphan(referee, entry));
   const labels = resources.map(({ kind, name }) => `${kind} ${name}`);
+  const waiting = referee.pools.filter((pool) => awaitsItsOwner(referee, pool));
   const liveVmIds = new Set(world.cloud.ledger.vms.map(({ id }) => id));
   return [
     ...labels.filter((label) => !isOfLiveMachine(label)),
@@ -52,12 +63,11 @@ export async function leftoversOf(referee: Referee, records: Records): Promise<s
       .map((label) => `a second ${label}`),
     ...ours(world.cluster.ledger.nodes).flatMap(({ name, vmId = '' }) => (liveVmIds.has(vmId) ? [] : `Node ${name}`)),
     ...ours(world.cluster.ledger.tokens).map(({ name, labels }) => `token ${name} ${JSON.stringify(labels)}`),
-    ...(await records.leftovers(world, live)),
+    ...(await records.leftovers(world, live)).filter((label) => !waiting.some(({ id }) => label.includes(id))),
     ...world.executions.running().map(({ name }) => `execution ${name}`),
   ];
 }
 
-/** A pool that was deleted with `orphans: report` leaves its orphans for good. */
 function isReportedOrphan(referee: Referee, { name, planted }: LedgerEntry): boolean {
   const pool = referee.poolOf(name);
   const isOfRetiredName = pool?.machines.some((it) => it.shown.now.isRetired && isNamedAfter(it.name, name));

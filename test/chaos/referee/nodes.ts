@@ -2,7 +2,7 @@
 import { UNINITIALIZED } from '../../../local/simulators/kubernetes/cloud-controller.ts';
 import type { LedgerCertificateRequest, LedgerNode } from '../../../local/simulators/kubernetes/ledger.ts';
 import type { Call } from '../../support/calls.ts';
-import type { MachineHistory } from './histories.ts';
+import type { MachineHistory, PoolHistory } from './histories.ts';
 import type { Referee } from './referee.ts';
 import { requireRemoved } from './resources.ts';
 
@@ -28,6 +28,19 @@ export function judgeNode(referee: Referee, node: LedgerNode): void {
   // Only a node that has never been given work may go before its VM.
   referee.require('only what is declared is deleted', !node.untaintedAt, `${vm.name} lost its Node, and lives`);
   requireRemoved(referee, vm.name, 'Node was deleted');
+}
+
+/** Call it when a pool has gone that was deleted with `keepVms`. With `force`, it does not wait for its nodes. */
+export function judgeKeptNodes(referee: Referee, pool: PoolHistory): void {
+  if (pool.deletionRequests.some(({ force }) => force)) return;
+  for (const { name, vm, node, shown } of pool.machines) {
+    if (!node || node.deletedAt !== undefined || vm?.state !== 'running' || shown.now.isRetired) continue;
+    referee.require(
+      'kept VMs are left alone',
+      node.untaintedAt && !node.cordoned,
+      `${name} is left, and takes no pods`,
+    );
+  }
 }
 
 export function writesProviderId({ role, input }: Call): boolean {

@@ -1,13 +1,16 @@
 import type { ClusterEntry } from '../../../local/simulators/kubernetes/ledger.ts';
 import { isVm, type LedgerEntry } from '../../../local/simulators/ledger.ts';
-import { judgeAdditions } from './additions.ts';
+import { judgeAdditions, judgeImage } from './additions.ts';
 import { judgeCall } from './calls.ts';
 import { judgeEviction, judgeVmDeletion } from './drains.ts';
+import { judgeAnnouncement, judgeLogEntry } from './events.ts';
 import { MachineHistory, PoolHistory } from './histories.ts';
-import { judgeApproval, judgeNode, judgeRunning } from './nodes.ts';
+import { judgeApproval, judgeKeptNodes, judgeNode, judgeRunning } from './nodes.ts';
+import { judgeDisappearance, judgeOrphan, judgeOrphanNode } from './orphans.ts';
 import type { Decisions, MachineFacts, PoolFacts, Records } from './records.ts';
 import type { Referee } from './referee.ts';
 import { judgeRemovals } from './removals.ts';
+import { judgeUnhealthy } from './repairs.ts';
 import { judgeResource } from './resources.ts';
 
 /** From now on, adds every decision, call and change to a ledger to the referee's history, and has it judged. */
@@ -18,16 +21,23 @@ export function observe(referee: Referee, records: Records): void {
   world.cluster.ledger.prependListener('change', (entry: ClusterEntry) => clusterChanged(referee, entry));
   world.intercept((call) => void judgeCall(referee, call));
   records.on('pool', (facts, decisions, body) => poolChanged(referee, facts, decisions, body));
-  records.on('poolGone', (name) => Object.assign(referee.pool(name) ?? {}, { isGone: true }));
+  records.on('poolGone', (name, body) => poolGone(referee, name, body));
+  records.on('announced', (event) => judgeAnnouncement(referee, event));
+  records.on('logged', (event) => judgeLogEntry(referee, event));
   records.on('machine', (name, facts) => machineChanged(referee, name, facts));
 }
 
 function cloudChanged(referee: Referee, entry: LedgerEntry): void {
   const machine = referee.machines.get(entry.name);
   judgeResource(referee, entry);
+  if (entry.planted && !referee.foreign.has(entry)) judgeOrphan(referee, entry);
   if (!machine || !isVm(entry) || entry.planted) return;
 
-  machine.vm ??= entry;
+  if (!machine.vm) {
+    machine.revisionOfVm = machine.shown.now.revision;
+    judgeImage(referee, machine);
+    machine.vm = entry;
+  }
   if (entry.state === 'deleting' && entry.deleteRequestedAt === Date.now()) judgeVmDeletion(referee, machine);
   machine.followLedgers();
 }
@@ -38,8 +48,11 @@ function clusterChanged(referee: Referee, entry: ClusterEntry): void {
   if (entry.kind === 'pod' && entry.evictedAt === Date.now() && !entry.deletedAt) judgeEviction(referee, entry);
   if (entry.kind !== 'node') return;
 
+  referee.readinessOf(entry).set(entry.conditions.Ready?.status);
   judgeNode(referee, entry);
-  const machine = referee.machines.get(referee.world.cloud.vmById(entry.vmId ?? '')?.name ?? '');
+  const vm = referee.world.cloud.vmById(entry.vmId ?? '');
+  if (vm?.planted) judgeOrphanNode(referee, entry, vm);
+  const machine = referee.machines.get(vm?.name ?? '');
   if (!machine) return;
   machine.node = entry;
   machine.followLedgers();
@@ -49,13 +62,29 @@ function machineChanged(referee: Referee, name: string, facts: MachineFacts): vo
   const machine = referee.machines.get(name);
   machine?.shown.set(facts);
   if (machine && facts.phase === 'Running') judgeRunning(referee, machine);
+  if (machine && facts.phase === 'Unhealthy') judgeUnhealthy(referee, machine);
+}
+
+function poolGone(referee: Referee, name: string, body: string): void {
+  const pool = referee.pool(name);
+  if (!pool) return;
+  pool.isGone = true;
+  judgeDisappearance(referee, pool, startOfWrite(referee, body));
+  if (pool.keepsVms) judgeKeptNodes(referee, pool);
+}
+
+function startOfWrite(referee: Referee, body: string): number {
+  return referee.startOf(
+    referee.world.calls.findLast(({ input }) => ('Item' in input || 'Key' in input) && JSON.stringify(input) === body),
+  );
 }
 
 function poolChanged(referee: Referee, facts: PoolFacts, decisions: Decisions, body: string): void {
   const pool = referee.pools.find(({ id }) => id === facts.id) ?? new PoolHistory(facts);
   if (!referee.pools.includes(pool)) referee.pools.push(pool);
-  const write = referee.world.calls.findLast(({ input }) => 'Item' in input && JSON.stringify(input) === body);
-  const since = referee.startOf(write);
+  // A deleted pool is shown again when something of it turns up.
+  pool.isGone = false;
+  const since = startOfWrite(referee, body);
   const endsOutage = !facts.isUnreachable && pool.declared.always(({ isUnreachable }) => isUnreachable, since);
   if (endsOutage) pool.reachableAgainAt = since;
   pool.declared.set(facts);

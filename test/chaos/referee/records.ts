@@ -3,9 +3,10 @@ import { EventEmitter } from 'node:events';
 import { Table } from '../../../local/runtime/table.ts';
 import type { Blueprint } from '../../../shared/domain/blueprint.ts';
 import { machineOrdersOf } from '../../../shared/domain/decisions.ts';
+import type { LoggedEvent, Outbox } from '../../../shared/domain/events.ts';
 import type { Machine } from '../../../shared/domain/machine/record.ts';
 import { claimOf, isRetired } from '../../../shared/domain/machine/state.ts';
-import { machineName } from '../../../shared/domain/names.ts';
+import { machineName, parseMachineName } from '../../../shared/domain/names.ts';
 import type { Phase } from '../../../shared/domain/phases.ts';
 import type { Pool } from '../../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../../shared/domain/pool-spec.ts';
@@ -18,6 +19,8 @@ export interface PoolFacts {
   readonly spec: PoolSpec;
   /** The same for revisions that make the same machines. */
   readonly lineage: number;
+  /** The lineages whose image the cloud has withdrawn, and which this one continues. */
+  readonly predecessors: readonly number[];
   /** It shows `CloudUnreachable` or `ClusterUnreachable`. */
   readonly isUnreachable: boolean;
   readonly deletion: { readonly keepVms: boolean } | undefined;
@@ -29,6 +32,16 @@ export interface MachineFacts {
   readonly mark: 'first' | 'default' | 'protected';
   /** Its name is watched, because a create was never accounted for. */
   readonly isRetired: boolean;
+  readonly revision?: number;
+  readonly lineage: number;
+}
+
+/** An event as a record announces it, or as the log holds it. */
+export interface EventFacts {
+  readonly id: string;
+  readonly at: number;
+  readonly type: string;
+  readonly data: Readonly<Record<string, unknown>>;
 }
 
 /** The API's `removalReason`. */
@@ -43,17 +56,37 @@ export interface Decisions {
 interface Events {
   write: [body: string];
   pool: [facts: PoolFacts, decisions: Decisions, body: string];
-  poolGone: [name: string];
+  poolGone: [name: string, body: string];
   machine: [name: string, facts: MachineFacts];
+  announced: [event: EventFacts];
+  logged: [event: EventFacts];
 }
 
 type WireKey = { pk: { S: string }; sk: { S: string } };
-type Write = { Item?: WireKey & { data?: { S: string } }; Key?: WireKey };
+type Write = { Item?: WireKey & { data?: { S: string }; version?: { S: string } }; Key?: WireKey };
+
+const DAMAGED = 'damaged';
+
+/** Makes the record of a pool or a machine unreadable. Gives a way to mend it, or undefined if there is no record. */
+export async function damageRecord(
+  { table }: World,
+  which: { pool: string } | { machine: string },
+): Promise<(() => Promise<void>) | undefined> {
+  const { poolId, ordinal } = 'machine' in which ? parseMachineName(which.machine) : {};
+  const record = (await table.items()).find(({ pk, sk }) =>
+    'pool' in which ? pk === 'pools' && sk === which.pool : pk === `machines#${poolId}` && Number(sk) === ordinal,
+  );
+  if (!record) return undefined;
+  // With another version, no write that is on its way can replace the damage.
+  await table.put({ ...record, data: 'garbage', version: DAMAGED });
+  return () => table.put(record);
+}
 
 /** Follows every write that lands in the table, whatever its sender was told. */
 export class Records extends EventEmitter<Events> {
   readonly stop: () => void;
   readonly #templates = new Map<string, PoolSpec['template']>();
+  readonly #versions = new Set([DAMAGED]);
   readonly #addresses = new Map<string, string | undefined>();
 
   constructor() {
@@ -90,13 +123,26 @@ export class Records extends EventEmitter<Events> {
   #note(body: string): void {
     this.emit('write', body);
     const { Item, Key }: Write = JSON.parse(body);
-    if (Key?.pk.S === 'pools') this.emit('poolGone', Key.sk.S);
-    if (!Item?.data) return;
+    if (Key?.pk.S === 'pools') this.emit('poolGone', Key.sk.S, body);
+    // A version comes again when a write is repeated, a record mended or the table restored.
+    if (!Item?.data || !Item.version || this.#versions.has(Item.version.S)) return;
+    this.#versions.add(Item.version.S);
 
     const [kind] = Item.pk.S.split('#');
-    if (kind === 'blueprints') this.#noteBlueprint(JSON.parse(Item.data.S));
-    if (kind === 'machines') this.#noteMachine(JSON.parse(Item.data.S));
-    if (kind === 'pools') this.#notePool(JSON.parse(Item.data.S), body);
+    const record = JSON.parse(Item.data.S);
+    if (record.outbox) this.#noteOutbox(record.outbox);
+    if (kind === 'events') this.#noteLogged(record);
+    if (kind === 'blueprints') this.#noteBlueprint(record);
+    if (kind === 'machines') this.#noteMachine(record);
+    if (kind === 'pools') this.#notePool(record, body);
+  }
+
+  #noteOutbox({ pending }: Outbox): void {
+    for (const { id, at, event } of pending) this.emit('announced', { id, at, ...event });
+  }
+
+  #noteLogged({ id, at, type, data = {} }: LoggedEvent): void {
+    this.emit('logged', { id, at, type, data });
   }
 
   #noteBlueprint({ id, template }: Blueprint): void {
@@ -104,9 +150,10 @@ export class Records extends EventEmitter<Events> {
   }
 
   #noteMachine(machine: Machine): void {
-    const { name, timeline, scaleDown: mark = 'default' } = machine;
+    const { name, timeline, revision, lineage, scaleDown: mark = 'default' } = machine;
     this.#addresses.set(name, claimOf(machine)?.address);
-    this.emit('machine', name, { phase: timeline.at(-1)?.[0] ?? 'Pending', mark, isRetired: isRetired(machine) });
+    const phase = timeline.at(-1)?.[0] ?? 'Pending';
+    this.emit('machine', name, { phase, mark, isRetired: isRetired(machine), revision, lineage });
   }
 
   #notePool(pool: Pool, body: string): void {
@@ -114,7 +161,8 @@ export class Records extends EventEmitter<Events> {
     const template = this.#templates.get(revision.blueprint);
     if (!template) throw new Error(`pool ${id} names a template that was never stored`);
     const isUnreachable = observed.some(({ type }) => type.endsWith('Unreachable'));
-    const facts = { id, spec: { ...settings, template }, lineage: revision.lineage, isUnreachable, deletion };
+    const { lineage, predecessors = [] } = revision;
+    const facts = { id, spec: { ...settings, template }, lineage, predecessors, isUnreachable, deletion };
 
     const added = machineOrdersOf(pool).map((it) => ({ name: machineName(id, it.ordinal), zone: it.placement.zone }));
     const removed = [...requests, ...removals].flatMap(({ ordinals, removal: { reason, keepUntil } }) =>

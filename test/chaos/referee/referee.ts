@@ -1,9 +1,11 @@
-import type { ClusterEntry } from '../../../local/simulators/kubernetes/ledger.ts';
+import type { ClusterEntry, ConditionStatus, LedgerNode } from '../../../local/simulators/kubernetes/ledger.ts';
 import type { LedgerEntry } from '../../../local/simulators/ledger.ts';
 import type { Call } from '../../support/calls.ts';
 import type { World } from '../../support/world.ts';
 import type { MachineHistory, PoolHistory } from './histories.ts';
 import { type Invariant, Violation } from './invariants.ts';
+import type { EventFacts } from './records.ts';
+import { Series } from './series.ts';
 
 /** The history of each pool and machine, which `observe.ts` keeps, and the violations that the rules find in it. */
 export class Referee {
@@ -18,8 +20,18 @@ export class Referee {
   readonly foreignTaints = new Map<ClusterEntry, string>();
   /** The call budget in the credentials. */
   readonly callsPerSecond: number | undefined;
-  /** When the last sweep began that met no fault, and so must have seen everything. */
-  sweptAt: number | undefined;
+  /** The sweeps that met no fault, and so must have seen everything. */
+  readonly calmSweeps: { readonly from: number; readonly to: number }[] = [];
+  /** From a restore of the table until the owner asks to confirm it. */
+  readonly isRestored = new Series(false);
+  /** When a list last left each VM out. */
+  readonly unlistedAt = new Map<LedgerEntry, number>();
+  /** By id: the events that records have announced, and those in the log. */
+  readonly announced = new Map<string, EventFacts>();
+  readonly logged = new Map<string, EventFacts>();
+  /** When the cloud withdrew the sample template's image. */
+  imageWithdrawnAt: number | undefined;
+  readonly #readiness = new Map<LedgerNode, Series<ConditionStatus | undefined>>();
 
   constructor(world: World, callsPerSecond: number | undefined) {
     this.world = world;
@@ -43,6 +55,13 @@ export class Referee {
   /** The machine whose kubelet registered the Node of this name. */
   machineOfNode(name: string | undefined): MachineHistory | undefined {
     return [...this.machines.values()].findLast(({ node }) => node !== undefined && node.name === name);
+  }
+
+  /** The node's `Ready` condition over time. */
+  readinessOf(node: LedgerNode): Series<ConditionStatus | undefined> {
+    const readiness = this.#readiness.get(node) ?? new Series(node.conditions.Ready?.status);
+    this.#readiness.set(node, readiness);
+    return readiness;
   }
 
   /** When the invocation began that made the call. It has read nothing that is older. */

@@ -1,15 +1,15 @@
 // When a pool may remove a machine. The pool gives a reason, and the ledgers and the owner's requests must bear it out.
 import { isDeepStrictEqual } from 'node:util';
 import { durationMs } from '../../../shared/domain/duration.ts';
-import { countOf, type MachineHistory } from './histories.ts';
+import type { MachineHistory } from './histories.ts';
 import { MAX_SKEW_MS } from './invariants.ts';
 import type { Reason } from './records.ts';
 import type { Decision, Referee } from './referee.ts';
+import { judgeRepair } from './repairs.ts';
 
 type Judge = (referee: Referee, machine: MachineHistory, decision: Decision) => void;
 
 const MAX_KEPT = 3;
-const MIN_UNHEALTHY_TO_PAUSE = 3;
 /** The order of a scale-down. */
 const RANKS = { first: 0, failing: 1, unfinished: 2, running: 3, protected: 4 };
 const DECLARED = 'only what is declared is deleted';
@@ -17,13 +17,13 @@ const DECLARED = 'only what is declared is deleted';
 const JUDGES: Record<Reason, Judge[]> = {
   requested: [(referee, it) => referee.require(DECLARED, it.deletionRequests[0], `nobody asked for ${it.name}`)],
   'pool-deleted': [(referee, { pool }) => referee.require(DECLARED, pool.deletionRequests[0], `${pool.id} is wanted`)],
-  interrupted: [(referee, { name }) => referee.require(DECLARED, false, `no warning came for ${name}`)],
+  interrupted: [(referee, { name, warnedAt }) => referee.require(DECLARED, warnedAt, `no warning came for ${name}`)],
   // The referee does not take this for a removal, so it gives no licence to delete a VM.
   refused: [],
   'scale-down': [judgeSurplus, judgeOrder],
   outdated: [judgeOutdated, judgeAvailability],
   failed: [judgeFailure, judgeKeeping],
-  unhealthy: [judgeHealthTimeout, judgeReach, judgeRepairLimits, judgeKeeping],
+  unhealthy: [judgeRepair, judgeKeeping],
 };
 
 export function judgeRemovals(referee: Referee, decision: Decision): void {
@@ -31,7 +31,7 @@ export function judgeRemovals(referee: Referee, decision: Decision): void {
     const reason = machine.removal?.reason ?? 'refused';
     referee.require(
       'a pause holds',
-      !machine.pool.spec.paused || reason === 'requested',
+      !machine.pool.spec.paused || reason === 'requested' || reason === 'interrupted',
       `${machine.name} was removed`,
     );
     for (const judge of JUDGES[reason]) judge(referee, machine, decision);
@@ -51,12 +51,14 @@ function judgeOrder(referee: Referee, machine: MachineHistory, { pool, since, ma
   if ([...staying, ...machines].some(({ mayBeOutdated }) => mayBeOutdated)) return;
 
   const ranks = ranksOf(machine, since);
-  for (const other of staying.filter(({ surelyStays }) => surelyStays)) {
+  // A machine that awaits its replacement goes by the rules of repair, and one that cannot be read does not go.
+  const couldGo = (it: MachineHistory) => !it.mayAwaitReplacement(since) && !it.isDamaged.ever(Boolean, since);
+  for (const other of staying.filter((it) => it.surelyStays && couldGo(it))) {
     const isPassedOver = Math.max(...ranksOf(other, since)) < Math.min(...ranks);
     referee.require('scale-down order', !isPassedOver, `${machine.name} goes before ${other.name}`);
   }
 
-  const isOrdinary = (it: MachineHistory) => ranksOf(it, since).every((rank) => rank === RANKS.running);
+  const isOrdinary = (it: MachineHistory) => couldGo(it) && ranksOf(it, since).every((rank) => rank === RANKS.running);
   if (![...staying, ...machines].every(isOrdinary)) return;
   const inZoneOf = ({ vm }: MachineHistory) => staying.filter((it) => it.vm?.zone === vm?.zone);
   const fullest = Math.max(0, ...staying.map((it) => inZoneOf(it).length));
@@ -84,7 +86,7 @@ function judgeOutdated(referee: Referee, machine: MachineHistory, { pool }: Deci
 
 function judgeAvailability(referee: Referee, machine: MachineHistory, { pool, since }: Decision): void {
   if (!machine.isServing || !machine.wasAlways('Running', since) || machine.isTainted.ever(Boolean)) return;
-  const { sweptAt } = referee;
+  const sweptAt = referee.calmSweeps.at(-1)?.from;
   const isSeenTainted = ({ isTainted }: MachineHistory) => sweptAt && isTainted.always(Boolean, sweptAt);
   // A machine that has broken counts until a sweep has seen that, and "sweeps see what is broken" bounds how long.
   const { length } = pool.machines
@@ -100,38 +102,6 @@ function judgeFailure(referee: Referee, machine: MachineHistory, { pool }: Decis
   // A retired name's VM could not be seen for longer than its cloud may take to show it.
   const hasCause = !vm || shown.now.isRetired || isBroken.ever(Boolean) || mayHaveTimedOut;
   referee.require(DECLARED, hasCause, `${name} is sound, and ${pool.spec.timeouts.creation} have not passed`);
-}
-
-function judgeHealthTimeout(referee: Referee, { name, hasVm, shown, isBroken }: MachineHistory, { pool }: Decision) {
-  if (!hasVm) return;
-  const seenAt = shown.spells(({ phase }) => phase === 'Unhealthy').at(-1)?.from ?? Date.now();
-  const brokeAt = isBroken.spells(Boolean).findLast(({ from }) => from <= seenAt)?.from;
-  referee.require(DECLARED, brokeAt, `${name} has never been unfit`);
-  const waitedMs = Date.now() - (brokeAt ?? 0);
-  const dueMs = durationMs(pool.spec.timeouts.health) - MAX_SKEW_MS;
-  referee.require('repair waits', waitedMs >= dueMs, `${name} goes ${waitedMs} ms after it broke`);
-}
-
-function judgeReach(referee: Referee, { name, hasVm }: MachineHistory, { pool }: Decision): void {
-  referee.require('no repair while unreachable', !pool.declared.now.isUnreachable, `${name} goes during an outage`);
-  const waitedMs = Date.now() - pool.reachableAgainAt;
-  const hasWaited = !hasVm || waitedMs >= durationMs(pool.spec.timeouts.health) - MAX_SKEW_MS;
-  referee.require('no repair while unreachable', hasWaited, `${name} goes ${waitedMs} ms after an outage`);
-}
-
-function judgeRepairLimits(referee: Referee, machine: MachineHistory, { pool, since, machines }: Decision): void {
-  if (!machine.hasVm) return;
-  const { maxConcurrent, maxUnhealthy } = pool.spec.repair;
-  const underWay = pool.machines.filter(
-    (it) => it.removal?.reason === 'unhealthy' && it.hasVm && (!it.removal.isKept || machines.includes(it)),
-  );
-  const atOnce = `${underWay.length} are replaced at once, where ${maxConcurrent} may be`;
-  referee.require('repair limits', underWay.length <= maxConcurrent, atOnce);
-
-  const active = pool.machines.filter((it) => it.mayStay || machines.includes(it));
-  const { length } = active.filter((it) => it.hasVm && it.wasAlways('Unhealthy', since));
-  const isPaused = length >= MIN_UNHEALTHY_TO_PAUSE && length > countOf(maxUnhealthy, active.length);
-  referee.require('repair limits', !isPaused, `${machine.name} goes while ${length} of ${active.length} are unhealthy`);
 }
 
 function judgeKeeping(referee: Referee, machine: MachineHistory, { pool, since }: Decision): void {

@@ -1,9 +1,6 @@
 // What may exist in the cloud, and what may be done to it.
 import ipaddr from 'ipaddr.js';
-import { isReady } from '../../../local/simulators/kubernetes/ledger.ts';
 import { isVm, type LedgerEntry, type LedgerVm } from '../../../local/simulators/ledger.ts';
-import { durationMs } from '../../../shared/domain/duration.ts';
-import { MAX_SKEW_MS } from './invariants.ts';
 import type { Referee } from './referee.ts';
 
 export function judgeResource(referee: Referee, entry: LedgerEntry): void {
@@ -14,7 +11,6 @@ export function judgeResource(referee: Referee, entry: LedgerEntry): void {
 
   const isTouched = entry.touchedAt !== undefined || entry.deletedAt !== undefined;
   if (referee.foreign.has(entry)) referee.require('only ours is touched', !isTouched, `${kind} ${name} was changed`);
-  else if (planted && isTouched) judgeCollection(referee, entry);
 }
 
 export function requireRemoved(referee: Referee, name: string, what: string): void {
@@ -43,12 +39,4 @@ function judgeVm(referee: Referee, { name, createdAt, addresses, zone }: LedgerV
 function isHostOf(cidr: string, address: string): boolean {
   const ends = [ipaddr.IPv4.networkAddressFromCIDR(cidr), ipaddr.IPv4.broadcastAddressFromCIDR(cidr)].map(String);
   return ipaddr.IPv4.parse(address).match(ipaddr.IPv4.parseCIDR(cidr)) && !ends.includes(address);
-}
-
-function judgeCollection(referee: Referee, { id, name, createdAt }: LedgerEntry): void {
-  const graceMs = durationMs(referee.poolOf(name)?.spec.timeouts.orphanGrace ?? 'never');
-  const ageMs = Date.now() - createdAt;
-  referee.require('orphans get their grace', ageMs >= graceMs - MAX_SKEW_MS, `${name} went after ${ageMs} ms`);
-  const isInUse = referee.world.cluster.ledger.nodes.some((node) => node.vmId === id && isReady(node));
-  referee.require('orphans get their grace', !isInUse, `${name} went, and backs a Ready node`);
 }

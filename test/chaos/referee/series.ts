@@ -32,8 +32,8 @@ export class Series<Value> {
     return spells;
   }
 
-  ever(holds: (value: Value) => unknown, since = 0): boolean {
-    return this.spells(holds).some(({ to }) => to >= since);
+  ever(holds: (value: Value) => unknown, since = 0, until = Infinity): boolean {
+    return this.spells(holds).some(({ from, to }) => to >= since && from <= until);
   }
 
   always(holds: (value: Value) => unknown, since: number): boolean {

@@ -8,9 +8,7 @@ import {
   taintNode,
 } from '../others.ts';
 import { liftBudget, runWorkload } from '../workload.ts';
-import { type Story, VMS, vmOf } from './story.ts';
-
-const NODES = { ...VMS, cluster: true } as const;
+import { NODES, type Story, sweepOver, vmOf } from './story.ts';
 
 /** Pools that join a cluster. */
 export const NODE_STORIES = {
@@ -49,9 +47,9 @@ export const NODE_STORIES = {
       await world.advance(120);
       await sweep();
       await apply({ ...pool, orphans: 'report', paused: false });
-      await sweep();
+      await sweepOver(trial, 130);
       await apply(pool);
-      await sweep();
+      await sweepOver(trial, 130);
       world.cluster.setConditions(name, { Ready: 'Unknown' });
     },
   },

@@ -21,18 +21,15 @@ export class EmbeddedFunctions {
   readonly #queue = new InvocationQueue();
   #state: 'open' | 'closing' | 'closed' = 'open';
 
-  constructor(aws: AwsEndpoint, log: Telemetry['log'], sweepEveryMs: number) {
+  constructor(aws: AwsEndpoint, log: Telemetry['log'], sweepEveryMs: number, poolsFromDisk: Set<string>) {
     // Whatever outlasts the grace is frozen at its next call, as a kill would leave it.
     const whileOpen =
       <Request, Reply>(send: (request: Request) => Promise<Reply>) =>
       (request: Request): Promise<Reply> =>
         this.#state === 'closed' ? new Promise(() => {}) : send(request);
-    this.#platform = localPlatform(
-      whileOpen(aws),
-      whileOpen(nodeTransport),
-      { log, metric() {}, flush() {} },
-      sweepEveryMs,
-    );
+    const telemetry = { log, metric() {}, flush() {} };
+    const platform = localPlatform(whileOpen(aws), whileOpen(nodeTransport), telemetry, sweepEveryMs);
+    this.#platform = { ...platform, poolsFromDisk };
   }
 
   invoke(name: FunctionName, event: unknown): Promise<unknown> {

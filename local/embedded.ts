@@ -1,4 +1,6 @@
+import { nodeTransport } from '../shared/http/node-transport.ts';
 import type { Telemetry } from '../shared/platform/platform.ts';
+import { openStore } from '../shared/store/store.ts';
 import { serveApi } from './api-server.ts';
 import { announceServer, keepToken, prepareFolder, readStored, withdrawServer } from './data-folder.ts';
 import { loadDefinition } from './definition.ts';
@@ -6,7 +8,8 @@ import { EmbeddedFunctions } from './embedded-functions.ts';
 import { withoutTaskTimeouts } from './runtime/engine.ts';
 import type { Invoke } from './runtime/lambda.ts';
 import { Queues } from './runtime/queues.ts';
-import { Runtime } from './runtime/runtime.ts';
+import { localPlatform, Runtime } from './runtime/runtime.ts';
+import type { Table } from './runtime/table.ts';
 import { lockFolder } from './storage/folder-lock.ts';
 import { openStoredTable } from './storage/stored-table.ts';
 
@@ -55,7 +58,7 @@ async function assemble(
   onClose(() => withdrawServer(dataDir));
 
   const [definition, token] = await Promise.all([loadDefinition(), keepToken(dataDir)]);
-  const functions = new EmbeddedFunctions((call) => runtime.serve(call), log, sweepEveryMs);
+  const functions = new EmbeddedFunctions((call) => runtime.serve(call), log, sweepEveryMs, await poolIdsIn(table));
   const invoke: Invoke = (name, event) => functions.invoke(name, event);
   onClose(() => functions.close());
 
@@ -75,4 +78,10 @@ async function assemble(
   onClose(() => server.close());
   await announceServer(dataDir, server.url);
   return { url: server.url, token, failed };
+}
+
+async function poolIdsIn(table: Table): Promise<Set<string>> {
+  const platform = localPlatform((call) => table.serve(call), nodeTransport, { log() {}, metric() {}, flush() {} });
+  const { items } = await openStore(platform).pools.allWithTombstones();
+  return new Set(items.map(({ id }) => id));
 }

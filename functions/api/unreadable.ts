@@ -102,6 +102,7 @@ function writtenOff(pool: Pool, { account = '' }: Blueprint, name: string, claim
   const pending = claim ? assignIp(newMachine(order, { needsIp: true }), claim) : newMachine(order);
   const intent = { token: '', horizonAt: now };
   const request = { launch: { account, node: undefined }, resource: { role: 'VM', kind: 'vm' }, intent };
-  const retired = markUnconfirmed(openIntent(pending, request, now), intent);
+  // What its VM's mark says is lost with the record.
+  const retired = markUnconfirmed(openIntent({ ...pending, addedMark: undefined }, request, now), intent);
   return markDeleted(beginRemoval(retired, { reason: 'requested', force: true, release: pool.deletion?.keepVms }), now);
 }

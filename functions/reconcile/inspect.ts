@@ -17,7 +17,7 @@ import { approveCertificates } from './approve-certificates.ts';
 import { examineCredentials } from './examine-credentials.ts';
 import { examineNodes, type NodeFindings } from './examine-nodes.ts';
 import { examineVms, readVms, type VmFindings } from './examine-vms.ts';
-import { takeInventory } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import { sweepOrphans, withOrphanReport } from './orphans.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -30,11 +30,14 @@ const MAX_UNREAD = 500;
 const MISSED_SWEEPS_TO_REPORT = 3;
 
 /** Looks at the cloud and the cluster, and writes down what has changed. Gives the pool if anything has. */
-export async function inspect(context: InvocationContext, snapshot: Snapshot): Promise<Stored<Pool> | undefined> {
+export async function inspect(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  inventory: Inventory,
+): Promise<Stored<Pool> | undefined> {
   const { pool } = snapshot;
   const running = runningIn(snapshot);
 
-  const inventory = await takeInventory(context, snapshot);
   const vms = inventory.error ?? (await orRemoteError(examineVms(context, pool, running, inventory)));
   const nodes = await orRemoteError(examineNodes(context, pool, running));
 

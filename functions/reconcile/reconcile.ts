@@ -9,7 +9,9 @@ import { collectAbandonedBlueprints } from './collect-blueprints.ts';
 import { converge } from './converge.ts';
 import { finishDeletion } from './deletion.ts';
 import { followUp, inspect } from './inspect.ts';
+import { type Inventory, takeInventory } from './inventory.ts';
 import { resolveRevision } from './resolve-revision.ts';
+import { needsFirstLook, noticeRewind, takeFirstLook } from './rewind.ts';
 import type { Snapshot } from './snapshot.ts';
 import { tidy } from './tidy.ts';
 import { watchTombstone } from './tombstone.ts';
@@ -25,7 +27,18 @@ export async function reconcile(
   if (pool?.deletedAt && depth === 'sweep') await watchTombstone(context, pool);
   if (!pool && depth === 'sweep') await collectAbandonedBlueprints(context, poolId);
   if (!pool || pool.deletedAt) return;
+  if (!needsFirstLook(context, pool)) return reconcileLive(context, pool, depth);
 
+  const look = await takeFirstLook(context, pool);
+  if (look) await reconcileLive(context, look.pool, 'sweep', look.inventory);
+}
+
+async function reconcileLive(
+  context: InvocationContext,
+  pool: Stored<Pool>,
+  depth: PoolMessage['depth'],
+  inventory?: Inventory,
+): Promise<void> {
   // Planning comes first, so that a slow or broken cloud never holds up a scale-down.
   let snapshot = await converge(context, pool);
   if (snapshot && depth !== 'plan') await resume(context, snapshot);
@@ -33,7 +46,7 @@ export async function reconcile(
   const resolved = snapshot && (await resolveRevision(context, snapshot.pool));
   if (resolved) snapshot = await converge(context, resolved);
 
-  if (snapshot && depth === 'sweep') snapshot = await sweep(context, snapshot);
+  if (snapshot && depth === 'sweep') snapshot = await sweep(context, snapshot, inventory);
   else if (snapshot?.pool.unread) snapshot = await replan(context, snapshot, await followUp(context, snapshot));
   if (snapshot?.pool.deletion) await finishDeletion(context, snapshot);
 }
@@ -43,7 +56,11 @@ function resume({ queues }: InvocationContext, { pool, machines }: Snapshot): Pr
   return queues.enqueueMachines(machines.filter((machine) => hasStepToTake(machine) && !holdOnStep(pool, machine)));
 }
 
-async function sweep(context: InvocationContext, snapshot: Snapshot): Promise<Snapshot | undefined> {
+async function sweep(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  listed?: Inventory,
+): Promise<Snapshot | undefined> {
   const { settled, conditions } = statusOf(snapshot.pool, snapshot.machines, Date.now(), snapshot.unreadable);
   const { telemetry } = context.platform;
   // A pool that cannot be seen is not being repaired, however settled it looks.
@@ -52,9 +69,14 @@ async function sweep(context: InvocationContext, snapshot: Snapshot): Promise<Sn
   telemetry.metric('PoolUnsettled', Number(needsAttention && !conditions.some(({ type }) => type === 'Paused')));
   telemetry.metric('RepairPaused', Number(conditions.some(({ type }) => type === 'RepairPaused')));
 
-  const changed = await inspect(context, snapshot);
-  await tidy(context, snapshot);
-  return replan(context, snapshot, changed);
+  const inventory = listed ?? (await takeInventory(context, snapshot));
+  const pool = await noticeRewind(context, snapshot, inventory);
+  if (!pool) return undefined;
+
+  const checked = { ...snapshot, pool };
+  const changed = await inspect(context, checked, inventory);
+  await tidy(context, checked);
+  return replan(context, checked, changed);
 }
 
 async function replan(

@@ -13,7 +13,7 @@ export async function followTableState(store: Store, pool: Stored<Pool>): Promis
   return next === pool ? pool : store.pools.replace(pool, next);
 }
 
-function withTableState(pool: Pool, { table, isRestored }: TableState, now: number): Pool {
+export function withTableState(pool: Pool, { table, isRestored }: TableState, now: number): Pool {
   const marked = withObserved(pool, 'TableRestored', isRestored ? { type: 'TableRestored', data: {} } : undefined);
   if (pool.table === table) return marked;
   const nextOrdinal = pool.nextOrdinal + RESTORE_GAP + Math.max(0, Math.ceil((now - pool.createdAt) / SECOND));

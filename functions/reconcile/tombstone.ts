@@ -8,6 +8,7 @@ import type { Stored } from '../../shared/store/records.ts';
 import { takeInventory } from './inventory.ts';
 import { type OrphanReport, sweepOrphans } from './orphans.ts';
 import { followTableState } from './restore.ts';
+import { noticeRewind } from './rewind.ts';
 import { tidy, WATCH_MS } from './tidy.ts';
 
 /** Collects what a cloud delivers after its pool has gone. After a day with nothing left, the pool is forgotten. */
@@ -19,9 +20,9 @@ export async function watchTombstone(context: InvocationContext, read: Stored<Po
 
   const { machines, unreadable } = await store.machines.all(pool.id);
   const snapshot = { pool, machines: await flushMachineEvents(context, pool.id, machines), unreadable };
-  const orphans = pool.deletion?.keepVms
-    ? undefined
-    : await sweepOrphans(context, snapshot, await takeInventory(context, snapshot));
+  const inventory = pool.deletion?.keepVms ? undefined : await takeInventory(context, snapshot);
+  if (inventory && (await noticeRewind(context, snapshot, inventory)) !== pool) return;
+  const orphans = inventory && (await sweepOrphans(context, snapshot, inventory));
   await tidy(context, snapshot);
 
   const isWatchOver = Date.now() - (pool.deletedAt ?? Infinity) >= WATCH_MS;

@@ -27,6 +27,8 @@ export interface Platform {
   readonly telemetry: Telemetry;
   /** Whether executions can be opened in the AWS console. */
   readonly hasConsole: boolean;
+  /** The pools that `serve` found at its start, by id. Each leaves once it has been held against its cloud. */
+  readonly poolsFromDisk?: Set<string>;
 }
 
 /** Infinite where nothing sweeps unasked. */

@@ -98,6 +98,8 @@ export interface PoolScope<T extends CloudTypes = CloudTypes> {
 export interface MachineScope<T extends CloudTypes = CloudTypes> extends PoolScope<T> {
   /** The VM's name, which its marks carry too. */
   readonly name: string;
+  /** When the machine was added. If it is set, the VM carries it as one more mark, and `list` gives it back. */
+  readonly addedMark?: number | undefined;
   readonly handle: T['handle'];
   /** The address claimed for this machine, where there is a reservation or a range. */
   readonly address?: string | undefined;
@@ -127,6 +129,8 @@ export interface CloudResource {
   readonly machine: string;
   /** Whether it carries this installation's and this pool's marks, rather than just a name that fits. */
   readonly marked: boolean;
+  /** On VMs that have that mark. */
+  readonly addedMark?: number | undefined;
   /** On VMs, in the form that `get` gives. */
   readonly providerId?: string | undefined;
   readonly status?: VmState | undefined;

@@ -106,6 +106,7 @@ export class Cloud {
     return {
       ...(await this.poolScope(parseMachineName(machine.name).poolId, blueprint, machine.placement)),
       name: machine.vmName,
+      addedMark: machine.addedMark,
       handle: this.provider.handleSchema.parse(handle),
       address: claimOf(machine)?.address,
       attempt: refusals,

@@ -99,7 +99,8 @@ async function takeStep(
   const context = new StepContext({ services, remotes, payload, pool, machine });
   if (nextFor(machine) !== step) return conclude(context, MOVED_ON);
   // Right after a restore, no reconcile has marked the pool yet.
-  const hold = pool.table === table ? holdOnStep(pool, machine) : RESTORED.message;
+  const isPoolCurrent = pool.table === table || pool.table === (await installation.state()).table;
+  const hold = isPoolCurrent ? holdOnStep(pool, machine) : RESTORED.message;
   if (hold) return held(hold);
   if (payload.rounds >= MAX_ROUNDS) return { next: 'continued', status: payload.status };
 

@@ -45,10 +45,10 @@ export class InstallationStore {
     return this.#fingerprintOf(await this.#recent());
   }
 
-  /** The table is the same one, and has lost writes. From now on it counts as restored. */
-  async markRewound(): Promise<void> {
+  /** `table` has lost writes, and from now on counts as restored. Evidence against an earlier one changes nothing. */
+  async markRewound(table: string): Promise<void> {
     await this.#records.modify(KEY, await this.#read(), async (it) =>
-      it.table === (await this.#fingerprintOf(it)) ? { ...it, rewinds: (it.rewinds ?? 0) + 1 } : it,
+      it.table === table && table === (await this.#fingerprintOf(it)) ? { ...it, rewinds: (it.rewinds ?? 0) + 1 } : it,
     );
   }
 

@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFailed, onTestFinished, vi } from 'vitest';
@@ -93,6 +93,16 @@ export class Installation {
   async remove(): Promise<void> {
     await Promise.all(this.#commands.map((command) => command.kill('SIGKILL')));
     rmSync(this.#dataDir, { recursive: true, force: true });
+  }
+
+  /** Gives a way back to the table's files as they are now. Like a VM's snapshot, it leaves the folder where it is. */
+  snapshot(): () => void {
+    const paths = ['table.sqlite', 'table.sqlite-wal', 'last-commit'].map((name) => join(this.#dataDir, name));
+    const contents = paths.filter(existsSync).map((path) => [path, readFileSync(path)] as const);
+    return () => {
+      for (const path of paths) rmSync(path, { force: true });
+      for (const [path, bytes] of contents) writeFileSync(path, bytes);
+    };
   }
 
   start(line: string, stdin = ''): Command {

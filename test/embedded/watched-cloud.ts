@@ -5,6 +5,7 @@ import type { HttpRequest, HttpResponse } from '../../shared/http/transport.ts';
 
 const CALLS = {
   createVm: /^POST .*\/servers$/,
+  listVms: /^GET .*\/servers\/detail/,
   initialize: /^PUT .*\/ports\/[^/]+$/,
   deleteVm: /^DELETE .*\/servers\/[^/]+$/,
 };

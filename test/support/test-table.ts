@@ -45,6 +45,12 @@ export async function openTestTable(time: VirtualTime, lambdas: Lambdas) {
         for (const item of contents) await put(item);
         lambdas.recycle();
       },
+      /** Puts `snapshot` in place of all that this very table holds, so that nothing about the table itself changes. */
+      async rewind(snapshot: readonly Item[]): Promise<void> {
+        for (const { pk, sk } of await items()) await client.delete({ TableName, Key: { pk, sk } });
+        for (const item of snapshot) await put(item);
+        lambdas.recycle();
+      },
       /** Writes tried so far. While it stands still, nothing stored has changed. */
       writes: () => writes,
     },

@@ -196,6 +196,8 @@ export const machineSchema = z
     /** What the cloud and the cluster call it. */
     vmName: z.string(),
     createdAt: time,
+    /** When it was added, as its VM's mark says. A machine of 0.1.0 has none, so that its create can be repeated unchanged. */
+    addedMark: time.optional(),
 
     revision: z.int(),
     lineage: z.int(),

@@ -37,6 +37,7 @@ export function newMachine(
     ordinal,
     vmName: name,
     createdAt,
+    addedMark: Math.floor(createdAt),
     revision: revision.number,
     lineage: revision.lineage,
     blueprint: revision.blueprint,

@@ -4,11 +4,11 @@ import type { Credentials } from './credentials.ts';
 import { deleteVm, requestDeletion } from './delete.ts';
 import { Engine } from './engine.ts';
 import { getVm } from './get.ts';
-import { initializeVm } from './initialize.ts';
+import { initializeVm, missingAddedWord } from './initialize.ts';
 import { reserveAddresses } from './reserve.ts';
 import { resolveTemplate } from './resolve.ts';
 import { listVms } from './search.ts';
-import type { AnexiaTypes, Handle } from './types.ts';
+import type { AnexiaTypes, Machine } from './types.ts';
 
 // Anexia documents no limit.
 const DEFAULT_CALLS_PER_SECOND = 20;
@@ -18,7 +18,7 @@ export function connect(credentials: Credentials, { transport }: Connection): Dr
   const { url, callsPerSecond = DEFAULT_CALLS_PER_SECOND } = credentials;
   return {
     limits: { all: { perSecond: callsPerSecond, burst: callsPerSecond } },
-    cost: (operation, machine) => ({ all: callsFor(operation, engine, machine?.handle) }),
+    cost: (operation, machine) => ({ all: callsFor(operation, engine, machine) }),
     // No call names a token's account, so `confirmSight` keeps accounts apart instead.
     account: async () => url,
     resolve: (template, pin) => resolveTemplate({ engine, pin, template }),
@@ -38,11 +38,12 @@ export function connect(credentials: Credentials, { transport }: Connection): Dr
   };
 }
 
-function callsFor(operation: Operation, engine: Engine, handle: Handle | undefined): number {
+function callsFor(operation: Operation, engine: Engine, machine: Machine | undefined): number {
+  const handle = machine?.handle;
   const sightCalls = handle?.madeWith && handle.madeWith !== engine.tokenFingerprint ? 1 : 0;
   switch (operation) {
     case 'initialize':
-      return handle?.tagged ? 1 : 2;
+      return machine?.handle.tagged && !missingAddedWord(machine) ? 1 : 2;
     case 'delete':
       return handle && !handle.madeWith ? 0 : 1 + sightCalls;
     case 'get':

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { CloudResource } from '../driver.ts';
-import { isMachineNameOf, ownershipWords } from '../ownership.ts';
+import { addedMarkInWords, isMachineNameOf, ownershipWords } from '../ownership.ts';
 import type { Engine } from './engine.ts';
 import { providerIdOf } from './provider-id.ts';
 import type { Machine, Pool } from './types.ts';
@@ -44,6 +44,7 @@ export async function listVms(engine: Engine, pool: Pool): Promise<CloudResource
       id: hit.id,
       machine: hit.hostname,
       marked: isMarked(hit),
+      addedMark: addedMarkInWords(hit.tags),
       providerId: providerIdOf(hit.id),
     }));
 }

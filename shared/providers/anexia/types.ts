@@ -29,6 +29,7 @@ export const handleSchema = z.object({
   seen: z.literal(true).optional(),
   provisioned: z.literal(true).optional(),
   tagged: z.literal(true).optional(),
+  hasAddedMark: z.literal(true).optional(),
   deleteTaskId: z.string().optional(),
 });
 export type Handle = z.infer<typeof handleSchema>;

@@ -1,7 +1,9 @@
 import { isIPv6 } from 'node:net';
-import { ownershipTags } from '../ownership.ts';
+import { vmTags } from '../ownership.ts';
 import { diskName, type ResourceGroup } from './resources.ts';
 import type { Machine } from './types.ts';
+
+const MAX_TAGS = 50;
 
 // Fields that are undefined here are left out of the JSON, and take Azure's defaults.
 
@@ -48,8 +50,8 @@ export function vmBody(group: ResourceGroup, machine: Machine, customData: strin
 }
 
 function placeAndTags(machine: Machine): object {
-  const { location, tags } = machine.template;
-  return { location, tags: { ...tags, ...ownershipTags(machine, machine.name) } };
+  const { location, tags = {} } = machine.template;
+  return { location, tags: { ...tags, ...vmTags(machine, MAX_TAGS - Object.keys(tags).length) } };
 }
 
 /** A NIC's primary address has to be IPv4, so a fixed IPv6 address comes second, beside one of Azure's choice. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { VmState } from '../../domain/vm.ts';
 import type { CloudResource } from '../driver.ts';
-import { hasOwnershipTags, isMachineNameOf, MACHINE_MARK } from '../ownership.ts';
+import { addedMarkInTags, hasOwnershipTags, isMachineNameOf, MACHINE_MARK } from '../ownership.ts';
 import type { ArmClient } from './client.ts';
 import { unlessUnanswerable } from './lookups.ts';
 import { isStillHeld } from './removal.ts';
@@ -43,8 +43,9 @@ async function listVms(client: ArmClient, pool: Pool): Promise<CloudResource[]> 
   });
   const statusOf = vms.some(({ properties }) => dependsOnPower(properties)) ? await readStatuses(client) : undefined;
 
-  return vms.map(({ name, properties, resource }) => ({
+  return vms.map(({ name, tags, properties, resource }) => ({
     ...resource,
+    addedMark: addedMarkInTags(tags),
     providerId: group.providerId(name),
     status: dependsOnPower(properties)
       ? statusOf?.(resource.id, properties)

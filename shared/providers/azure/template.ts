@@ -46,7 +46,7 @@ const tagsSchema = z
       .refine((key) => !/^poolwright:/i.test(key), "must not start with poolwright:, which is Poolwright's own"),
     reference.refine((value) => value.length <= 256, 'must be at most 256 characters'),
   )
-  .refine((tags) => Object.keys(tags).length <= 47, "must be at most 47, since Poolwright adds 3 of Azure's 50");
+  .refine((tags) => Object.keys(tags).length <= 47, "must be at most 47, since Poolwright needs 3 of Azure's 50");
 
 export const templateSchema = z
   .strictObject({

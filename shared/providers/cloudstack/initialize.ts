@@ -1,5 +1,5 @@
 import { RemoteError } from '../../domain/errors.ts';
-import { ownershipTags } from '../ownership.ts';
+import { vmTags } from '../ownership.ts';
 import type { Api } from './api.ts';
 import { attachedDiskId, mustLookForDisk } from './data-disk.ts';
 import type { Handle, Machine, MachineMove } from './types.ts';
@@ -21,7 +21,7 @@ export async function initialize(api: Api, machine: Machine): Promise<MachineMov
     return { handle: { ...machine.handle, diskId: (await attachedDiskId(api, machine, vmId)) ?? null }, done: false };
   }
 
-  const tags = Object.entries({ ...machine.template.tags, ...ownershipTags(machine, machine.name) });
+  const tags = Object.entries({ ...machine.template.tags, ...vmTags(machine) });
   const newJobId = earlierJobId || tagsRefused ? undefined : await createTags(api, vmId, tags);
   const vm = await vmById(api, machine, vmId);
   if (!vm) throw new RemoteError('Transient', `CloudStack does not show VM ${vmId}, so it cannot be tagged`);

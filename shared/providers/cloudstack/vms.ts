@@ -1,7 +1,14 @@
 import * as z from 'zod';
 import type { Address, VmFacts, VmState } from '../../domain/vm.ts';
 import type { CloudResource, VmReading } from '../driver.ts';
-import { hasOwnershipTags, INSTALLATION_MARK, isMachineNameOf, MACHINE_MARK, POOL_MARK } from '../ownership.ts';
+import {
+  addedMarkInTags,
+  hasOwnershipTags,
+  INSTALLATION_MARK,
+  isMachineNameOf,
+  MACHINE_MARK,
+  POOL_MARK,
+} from '../ownership.ts';
 import { type Api, distinct } from './api.ts';
 import type { CloudStackTypes, Handle, Machine, Pool } from './types.ts';
 
@@ -71,7 +78,17 @@ export async function listVms(api: Api, pool: Pool): Promise<CloudResource[]> {
     const status = stateOf(vm);
     if (status.state === 'deleting' || !(marked || isMachineNameOf(pool.poolId, vm.name))) return [];
     const machine = (marked && tags[MACHINE_MARK]) || vm.name;
-    return [{ kind: 'vm', id: vm.id, machine, marked, providerId: providerIdOf(vm.id), status }];
+    return [
+      {
+        kind: 'vm',
+        id: vm.id,
+        machine,
+        marked,
+        addedMark: addedMarkInTags(tags),
+        providerId: providerIdOf(vm.id),
+        status,
+      },
+    ];
   });
 }
 

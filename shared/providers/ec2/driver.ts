@@ -4,7 +4,14 @@ import { hasCode } from '../../aws/errors.ts';
 import { RemoteError } from '../../domain/errors.ts';
 import type { RateLimit } from '../../domain/vm.ts';
 import type { CloudResource, Connection, Driver, Move, Operation, Pin, PoolScope, VmReading } from '../driver.ts';
-import { hasOwnershipTags, INSTALLATION_MARK, isMachineNameOf, MACHINE_MARK, POOL_MARK } from '../ownership.ts';
+import {
+  addedMarkInTags,
+  hasOwnershipTags,
+  INSTALLATION_MARK,
+  isMachineNameOf,
+  MACHINE_MARK,
+  POOL_MARK,
+} from '../ownership.ts';
 import { Ec2Api, filter } from './api.ts';
 import type { Credentials } from './credentials.ts';
 import {
@@ -17,6 +24,7 @@ import {
   stateSchema,
 } from './instance.ts';
 import { launchInstance } from './launch.ts';
+import { tagsOf } from './launch-request.ts';
 import { costOf, DOCUMENTED_LIMITS } from './limits.ts';
 import { resolveTemplate } from './resolve.ts';
 import type { Template } from './template.ts';
@@ -68,7 +76,7 @@ export class Ec2Driver implements Driver<Ec2Types> {
   async adopt(machine: Machine): Promise<Move<Ec2Types> | undefined> {
     const Filters = [
       filter(`tag:${INSTALLATION_MARK}`, machine.installation),
-      filter(`tag:${MACHINE_MARK}`, machine.name),
+      filter(`tag:${MACHINE_MARK in tagsOf(machine) ? MACHINE_MARK : 'Name'}`, machine.name),
     ];
     const found = await this.#api.list('DescribeInstances', { Filters }, reservationsSchema);
     const instance = found.find(({ State }) => State.Name !== 'terminated') ?? found[0];
@@ -213,5 +221,13 @@ function resourceOf(pool: Pool, instance: Instance): CloudResource | undefined {
   const machine = (marked ? tags[MACHINE_MARK] : undefined) ?? tags.Name ?? '';
   if (!marked && !isMachineNameOf(pool.poolId, machine)) return undefined;
   const providerId = providerIdOf(instance);
-  return { kind: 'vm', id: instance.InstanceId, machine, marked, providerId, status: stateOf(instance) };
+  return {
+    kind: 'vm',
+    id: instance.InstanceId,
+    machine,
+    marked,
+    addedMark: addedMarkInTags(tags),
+    providerId,
+    status: stateOf(instance),
+  };
 }

@@ -8,9 +8,11 @@ import type {
   RunInstancesRequest,
   TagSpecification,
 } from '@aws-sdk/client-ec2';
-import { ownershipTags } from '../ownership.ts';
+import { vmTags } from '../ownership.ts';
 import type { Template, Volume } from './template.ts';
 import type { Machine } from './types.ts';
+
+const MAX_TAGS = 50;
 
 /** A digest, since a token has at most 64 characters. A refused launch binds its token too, hence the attempt. */
 export function clientTokenOf({ installation, name, attempt }: Machine): string {
@@ -54,10 +56,14 @@ function marketOptions({ spot, spotMaxPrice }: Template): InstanceMarketOptionsR
   };
 }
 
+export function tagsOf(machine: Machine): Record<string, string> {
+  const own = { ...machine.template.tags, Name: machine.name };
+  return { ...own, ...vmTags(machine, MAX_TAGS - Object.keys(own).length) };
+}
+
 function tagSpecifications(machine: Machine): TagSpecification[] {
-  const tags = { ...machine.template.tags, Name: machine.name, ...ownershipTags(machine, machine.name) };
   // Sorted, because the store does not keep the order of a mapping's keys.
-  const Tags = Object.entries(tags)
+  const Tags = Object.entries(tagsOf(machine))
     .sort(([one], [other]) => (one < other ? -1 : 1))
     .map(([Key, Value]) => ({ Key, Value }));
   const hasVolumes = mappings(machine).some(({ Ebs }) => Ebs);

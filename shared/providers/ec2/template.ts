@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { decimal, flag, reference, wholeNumber } from '../../domain/input.ts';
 
-/** EC2 takes 50, and a machine has four of Poolwright's. */
+/** EC2 takes 50, and a machine needs at least four of Poolwright's. */
 const MAX_TAGS = 46;
 
 const volumeFields = {

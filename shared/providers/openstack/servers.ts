@@ -1,7 +1,14 @@
 import * as z from 'zod';
 import { RemoteError } from '../../domain/errors.ts';
 import type { CloudResource, VmReading } from '../driver.ts';
-import { isMachineNameOf, MACHINE_MARK, ownershipTags, ownershipWords } from '../ownership.ts';
+import {
+  addedMarkInWords,
+  addedWordOf,
+  isMachineNameOf,
+  MACHINE_MARK,
+  ownershipTags,
+  ownershipWords,
+} from '../ownership.ts';
 import type { Api, Call, Query } from './api.ts';
 import { Refusal, unlessGone } from './refusal.ts';
 import { factsOf, handleAfterSeeing, providerIdOf, type Server, serverSchema, stateOf } from './server-state.ts';
@@ -19,7 +26,7 @@ export async function createServer(api: Api, machine: Machine, userData: string 
       flavorRef: resolved.flavor.id,
       ...bootSourceOf(machine),
       networks: [{ port: handle.portId }],
-      tags: Object.values(ownershipWords(machine)),
+      tags: Object.values(ownershipWords(machine)).concat(addedWordOf(machine) ?? []),
       metadata: { ...template.metadata, ...ownershipTags(machine, name) },
       user_data: encodedUserData,
       key_name: template.keyPair,
@@ -110,6 +117,7 @@ function toResource(server: Server, pool: Pool): CloudResource {
     id: server.id,
     machine: (marked && server.metadata[MACHINE_MARK]) || server.name,
     marked,
+    addedMark: addedMarkInWords(server.tags),
     providerId: providerIdOf(server.id),
     status: lacksFault ? undefined : stateOf(server),
   };

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { startAzure, wait } from './azure-world.ts';
+import { ORIGIN, startAzure, wait } from './azure-world.ts';
 
 const TWO_DATA_DISKS = { dataDisks: [{ sizeGb: 10 }, { sizeGb: 20 }] };
 
@@ -33,6 +33,23 @@ describe('deleting on Azure', () => {
     expect(cloud.ledger.everCreated).toHaveLength(5);
     expect(cloud.ledger.resources).toEqual([]);
   });
+
+  it.each([[[]], [[{ sizeGb: 10 }]]])(
+    "keeps an image's data disk beside %j, and leaves none behind",
+    async (dataDisks) => {
+      const { cloud, launch, remove, vmOf } = startAzure();
+      const gallery = `/subscriptions/${JSON.parse(cloud.credentials(ORIGIN)).subscriptionId}/resourceGroups/shared`;
+      const image = `${gallery}/providers/Microsoft.Compute/galleries/images/images/database`;
+      const machine = await launch({ image, dataDisks });
+
+      expect(vmOf(machine).request.properties.storageProfile.dataDisks).toMatchObject([
+        { lun: 0, createOption: 'FromImage' },
+        ...dataDisks.map(() => ({ lun: 1, createOption: 'Empty' })),
+      ]);
+      await remove(machine);
+      expect(cloud.ledger.resources).toEqual([]);
+    },
+  );
 
   it('waits out the hold that a refused VM has on its NIC, with few calls', async () => {
     const { cloud, machine, create, remove } = startAzure({ quota: 0 });

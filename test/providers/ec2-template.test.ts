@@ -125,15 +125,15 @@ describe('a launch template', () => {
     expect(cloud.ledger.vms).toMatchObject([{ plan: pinned }, { plan: pinned }]);
   });
 
-  it('cannot protect the instance from deletion or make anything outlive it', async () => {
+  it('cannot protect the instance from deletion', async () => {
     const { operator, machine, instance } = await launch(
       { rootVolume: { sizeGb: 50 }, securityGroups: undefined },
       {
         isProtected: true,
-        interfaces: [{ deviceIndex: 0, groupIds: [NODES_GROUP, SSH_GROUP], deleteOnTermination: false }],
+        interfaces: [{ deviceIndex: 0, groupIds: [NODES_GROUP, SSH_GROUP] }],
         mappings: [
           { device: '/dev/xvda', sizeGb: 20, encrypted: true },
-          { device: '/dev/sdg', sizeGb: 30, deleteOnTermination: false },
+          { device: '/dev/sdg', sizeGb: 30 },
         ],
       },
     );
@@ -141,6 +141,35 @@ describe('a launch template', () => {
     expect(instance.volumes).toMatchObject([{ sizeGb: 50, encrypted: true }, { sizeGb: 30 }]);
     expect(instance.plan.interfaces).toMatchObject([{ groupIds: [NODES_GROUP, SSH_GROUP] }]);
     await operator.removeAll(machine);
+  });
+
+  it('keeps the volumes and interfaces that it marks as kept', async () => {
+    const { cloud, operator, machine } = await launch(
+      { securityGroups: undefined },
+      {
+        interfaces: [{ deviceIndex: 0 }, { deviceIndex: 1, deleteOnTermination: false }],
+        mappings: [{ device: '/dev/sdg', sizeGb: 500, deleteOnTermination: false }],
+      },
+    );
+
+    await operator.finish(() => operator.delete(machine));
+
+    expect(cloud.ledger.vms).toEqual([]);
+    expect(cloud.ledger.resources).toHaveLength(2);
+    expect(cloud.ledger.resources).toContainEqual(expect.objectContaining({ sizeGb: 500 }));
+  });
+
+  it('is refused if it keeps a volume that the pool lists as its own, until the pool says which it is', async () => {
+    const data = { mappings: [{ device: '/dev/sdg', sizeGb: 500, deleteOnTermination: false }] };
+    const volume = { device: '/dev/sdg', sizeGb: 600 };
+
+    await expect(launch({ dataVolumes: [volume] }, data)).rejects.toThrow(/dataVolumes\[0\]\.deleteOnTermination/);
+    const { operator, machine } = await launch({ dataVolumes: [{ ...volume, deleteOnTermination: true }] }, data);
+    await operator.removeAll(machine);
+  });
+
+  it('is refused if it asks for spot instances and the pool says not to', async () => {
+    await expect(launch({ spot: false }, { spotType: 'one-time' })).rejects.toThrow(/^template\.spot: /);
   });
 
   it('has the check turned off on each of its interfaces that has one', async () => {
@@ -170,6 +199,23 @@ describe('a launch template', () => {
 
   it('must have what the template leaves out', async () => {
     await expect(launch({ image: undefined }, {})).rejects.toThrow('template.image: is required');
+  });
+});
+
+describe('an image that keeps its root volume', () => {
+  it('is refused until the pool says what becomes of it', async () => {
+    await expect(launch({ image: 'node-kept' })).rejects.toThrow(/^template\.rootVolume\.deleteOnTermination: /);
+  });
+
+  it.each([
+    [true, 0],
+    [false, 1],
+  ])('with deleteOnTermination %s leaves %i volumes', async (deleteOnTermination, left) => {
+    const { cloud, operator, machine } = await launch({ image: 'node-kept', rootVolume: { deleteOnTermination } });
+
+    await operator.finish(() => operator.delete(machine));
+
+    expect(cloud.ledger.resources).toHaveLength(left);
   });
 });
 

@@ -89,7 +89,7 @@ describe('the EC2 driver on moto', () => {
       image: 'node-v1',
       securityGroups: ['nodes'],
       keyPair: 'admin',
-      rootVolume: { sizeGb: 40, type: 'gp3' },
+      rootVolume: { sizeGb: 40, type: 'gp3', deleteOnTermination: true },
       dataVolumes: [{ device: '/dev/sdf', sizeGb: 100 }],
       sourceDestCheck: false,
       tags: { team: 'a&b' },

@@ -28,6 +28,8 @@ interface ImageVersion {
   readonly excludeFromLatest?: boolean;
   readonly region?: string;
   readonly provisioningState?: string;
+  /** Of the data disks that it brings. */
+  readonly luns?: readonly number[];
 }
 
 export type ImageReference = Readonly<Record<string, string | undefined>>;
@@ -58,6 +60,7 @@ export class Catalog {
         { name: '1.9.0' },
       ],
     ],
+    ['images/database', [{ name: '1.0.0', luns: [0] }]],
     ['public-1234/node', [{ name: '2.0.0' }, { name: '2.1.0', excludeFromLatest: true }]],
   ]);
 
@@ -112,10 +115,10 @@ export class Catalog {
     }
   }
 
-  /** The ledger's name for the image that a VM asks for. */
-  admitImage(reference: ImageReference, hasPlan: boolean): string {
+  /** The ledger's name for the image that a VM asks for, and the LUNs of its data disks. */
+  admitImage(reference: ImageReference, hasPlan: boolean): { image: string; luns: readonly number[] } {
     const id = (reference.id ?? reference.communityGalleryImageId ?? reference.sharedGalleryImageId)?.toLowerCase();
-    if (id && MANAGED_IMAGE.test(id)) return 'golden';
+    if (id && MANAGED_IMAGE.test(id)) return { image: 'golden', luns: [] };
 
     const key = id ? galleryKey(id) : `${reference.publisher}:${reference.offer}:${reference.sku}`.toLowerCase();
     const wanted = id ? (/\/versions\/(.+)$/.exec(id)?.[1] ?? 'latest') : reference.version;
@@ -130,7 +133,7 @@ export class Catalog {
     if (hasPlan !== (key === IMAGE_WITH_PLAN)) {
       throw new Refusal(400, 'VMMarketplaceInvalidInput', "The request's plan does not match the image's.");
     }
-    return `${key}:${version.name}`;
+    return { image: `${key}:${version.name}`, luns: version.luns ?? [] };
   }
 
   #versionsOf(key: string, missingCode: string): ImageVersion[] {
@@ -179,5 +182,6 @@ function galleryKey(path: string): string {
 function showGalleryVersion(version: ImageVersion): object {
   const { name, excludeFromLatest = false, region = 'West Europe', provisioningState = 'Succeeded' } = version;
   const publishingProfile = { excludeFromLatest, targetRegions: [{ name: region }] };
-  return { name, properties: { provisioningState, publishingProfile } };
+  const storageProfile = { dataDiskImages: version.luns?.map((lun) => ({ lun })) };
+  return { name, properties: { provisioningState, publishingProfile, storageProfile } };
 }

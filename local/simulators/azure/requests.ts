@@ -68,7 +68,12 @@ export const vmRequestSchema = z.strictObject({
       imageReference: z.record(z.string(), z.string()),
       osDisk: disk.extend({ createOption: z.literal('FromImage') }),
       dataDisks: z
-        .array(disk.extend({ createOption: z.literal('Empty'), lun: z.int(), diskSizeGB: z.int().positive() }))
+        .array(
+          z.discriminatedUnion('createOption', [
+            disk.extend({ createOption: z.literal('Empty'), lun: z.int(), diskSizeGB: z.int().positive() }),
+            disk.extend({ createOption: z.literal('FromImage'), lun: z.int() }),
+          ]),
+        )
         .default([]),
     }),
     osProfile,

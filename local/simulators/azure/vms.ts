@@ -155,7 +155,12 @@ export class Vms {
     if (body.location !== LOCATION || (body.zones && !size.zones.includes(body.zones[0]))) {
       throw new Refusal(409, 'SkuNotAvailable', `The size ${size.name} is not available in this location or zone.`);
     }
-    const image = this.#services.catalog.admitImage(storageProfile.imageReference, body.plan !== undefined);
+    const { image, luns } = this.#services.catalog.admitImage(storageProfile.imageReference, body.plan !== undefined);
+    // Azure makes the image's data disks unasked, under names of its own, and keeps them when the VM goes.
+    for (const lun of luns.filter((it) => !storageProfile.dataDisks.some((disk) => disk.lun === it))) {
+      const name = `${id.split('/').at(-1)}_lun_${lun}`;
+      storageProfile.dataDisks.push({ name, lun, createOption: 'FromImage', deleteOption: 'Detach' });
+    }
     const leftover = disksOf(body).find(({ name }) => this.#services.disks.findBeside(id, name));
     if (leftover) throw new Refusal(409, 'OperationNotAllowed', `Disk ${leftover.name} already exists.`);
     if (!this.#cloud.hasQuota()) {

@@ -94,9 +94,8 @@ export function emptyCatalog(): Catalog {
 }
 
 export function sampleCatalog(): Catalog {
-  // The images keep their root volumes, as some do, so that a caller which does not say otherwise leaks them.
   const image = (id: string, name: string, device: string, fields: Partial<Image> = {}): Image => {
-    const mappings = [{ device, sizeGb: 8, type: 'gp2', deleteOnTermination: false }] as const;
+    const mappings = [{ device, sizeGb: 8, type: 'gp2', deleteOnTermination: true }] as const;
     return { id, name, owner: ACCOUNT, architecture: 'x86_64', state: 'available', mappings, ...fields };
   };
   return {
@@ -105,6 +104,10 @@ export function sampleCatalog(): Catalog {
       image('ami-0a1b2c3d4e5f60002', 'node-v2', '/dev/sda1'),
       image('ami-0a1b2c3d4e5f60003', 'node-arm', '/dev/xvda', { architecture: 'arm64' }),
       image('ami-0a1b2c3d4e5f60004', 'node-v1', '/dev/xvda', { owner: '999988887777' }),
+      // Some published images keep their root volumes, so a caller that does not look leaks one with each machine.
+      image('ami-0a1b2c3d4e5f60005', 'node-kept', '/dev/xvda', {
+        mappings: [{ device: '/dev/xvda', sizeGb: 8, type: 'gp2', deleteOnTermination: false }],
+      }),
     ],
     subnets: [
       SAMPLE_SUBNET,

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { vmTags } from '../ownership.ts';
-import { diskName, type ResourceGroup } from './resources.ts';
+import { dataDisksOf, diskName, type ResourceGroup } from './resources.ts';
 import type { Machine } from './types.ts';
 
 const MAX_TAGS = 50;
@@ -72,7 +72,7 @@ function ipConfigurations(subnetId: string, fixedAddress: string | undefined): o
 }
 
 function storageProfile(machine: Machine): object {
-  const { osDisk, dataDisks = [] } = machine.template;
+  const { osDisk } = machine.template;
   const disk = (
     name: string,
     { sizeGb, type }: { sizeGb?: number | undefined; type?: string | undefined } = {},
@@ -86,7 +86,11 @@ function storageProfile(machine: Machine): object {
   return {
     imageReference: machine.resolved.imageReference,
     osDisk: { ...disk(diskName(machine), osDisk), createOption: 'FromImage' },
-    dataDisks: dataDisks.map((wish, lun) => ({ ...disk(diskName(machine, lun), wish), lun, createOption: 'Empty' })),
+    dataDisks: dataDisksOf(machine).map(({ lun, wish }) => ({
+      ...disk(diskName(machine, lun), wish),
+      lun,
+      createOption: wish ? 'Empty' : 'FromImage',
+    })),
   };
 }
 

@@ -9,12 +9,20 @@ import type { Resolved } from './types.ts';
 
 const regionSchema = z.object({ name: z.string(), excludeFromLatest: z.boolean().optional() });
 
+const lunsSchema = z.array(z.object({ lun: z.int() })).transform((disks) => disks.map(({ lun }) => lun));
+const storageSchema = z.object({ dataDisks: lunsSchema.optional(), dataDiskImages: lunsSchema.optional() });
+const managedSchema = z.object({ properties: z.object({ storageProfile: storageSchema.optional() }).optional() });
+
+/** A pin is the bare version, or `true` for a managed image, unless the image brings data disks. */
+const withLunsSchema = z.object({ version: z.string().optional(), luns: z.array(z.int()) });
+
 const versionSchema = z.object({
   name: z.string(),
   properties: z
     .object({
       provisioningState: provisioningStateSchema.optional(),
       excludeFromLatest: z.boolean().optional(),
+      storageProfile: storageSchema.optional(),
       publishingProfile: z
         .object({ excludeFromLatest: z.boolean().optional(), targetRegions: z.array(regionSchema).optional() })
         .optional(),
@@ -34,21 +42,27 @@ export async function resolveImage(
   client: ArmClient,
   template: Template,
   pin: PinIfAllowed,
-): Promise<Resolved['imageReference']> {
+): Promise<Pick<Resolved, 'imageReference' | 'imageLuns'>> {
   const image = parseImage(template.image);
   if (!image) throw new TemplateError('image', `"${template.image}" is not the name or id of an image`);
 
   if (image.source === 'managed') {
-    await pin(imagePinKey(template), z.boolean(), async () => {
-      if (await client.find({ path: image.id, apiVersion: API_VERSIONS.compute }, z.object({}))) return true;
-      throw noSuchImage(template);
+    const pinned = await pin(imagePinKey(template), z.boolean().or(withLunsSchema), async () => {
+      const found = await client.find({ path: image.id, apiVersion: API_VERSIONS.compute }, managedSchema);
+      if (!found) throw noSuchImage(template);
+      const luns = found.value.properties?.storageProfile?.dataDisks;
+      return luns?.length ? { luns } : true;
     });
-    return { id: image.id };
+    return { imageReference: { id: image.id }, ...(pinned instanceof Object && { imageLuns: pinned.luns }) };
   }
-  const version = await pin(imagePinKey(template), z.string(), async () =>
-    chooseVersion(await listVersions(client, template, image), template, image),
-  );
-  return referenceTo(image, version ?? image.version ?? 'latest');
+  const pinned = await pin(imagePinKey(template), z.string().or(withLunsSchema), async () => {
+    const { name, properties } = chooseVersion(await listVersions(client, template, image), template, image);
+    const luns = properties?.storageProfile?.dataDiskImages;
+    return luns?.length ? { version: name, luns } : name;
+  });
+  const { version, luns } = typeof pinned === 'string' ? { version: pinned, luns: undefined } : (pinned ?? {});
+  const imageReference = referenceTo(image, version ?? image.version ?? 'latest');
+  return { imageReference, ...(luns && { imageLuns: luns }) };
 }
 
 async function listVersions(client: ArmClient, { location }: Template, image: VersionedImage): Promise<Version[]> {
@@ -62,19 +76,18 @@ async function listVersions(client: ArmClient, { location }: Template, image: Ve
   return (await client.list({ path, apiVersion: API_VERSIONS.galleries }, versionSchema))?.value ?? [];
 }
 
-function chooseVersion(versions: readonly Version[], template: Template, image: VersionedImage): string {
+function chooseVersion(versions: readonly Version[], template: Template, image: VersionedImage): Version {
   const { location } = template;
   const usable = versions.filter((version) => isUsable(version, location));
   if (usable.length === 0) throw noSuchImage(template);
   if (image.version) {
-    return pickByName(usable, { field: 'image', noun: 'image version', reference: image.version, place: location })
-      .name;
+    return pickByName(usable, { field: 'image', noun: 'image version', reference: image.version, place: location });
   }
   const [newest] = usable
     .filter((version) => !isExcludedFromLatest(version, location))
     .toSorted((a, b) => b.name.localeCompare(a.name, 'en', { numeric: true }));
   if (!newest) throw new TemplateError('image', 'every version of this image is excluded from latest; name one');
-  return newest.name;
+  return newest;
 }
 
 function isUsable(version: Version, location: string): boolean {

@@ -9,7 +9,7 @@ import { checkQuota } from './quota.ts';
 import { readVm } from './reading.ts';
 import { remove } from './removal.ts';
 import { resolve } from './resolve.ts';
-import { kindSchema } from './resources.ts';
+import { dataDisksOf, kindSchema } from './resources.ts';
 import { templateSchema } from './template.ts';
 import { type AzureTypes, handleSchema, resolvedSchema } from './types.ts';
 
@@ -36,13 +36,14 @@ export const provider: Provider<AzureTypes> = {
   credentialsKeys,
   parseCredentials,
   connect,
-  resourcesOf: ({ handle, template: { dataDisks = [] } }) => {
+  resourcesOf: (machine) => {
+    const { handle } = machine;
     const exists = handle.vm !== undefined;
     return [
       { role: 'NIC', kind: 'nic', exists: handle.nic === true },
       { role: 'VM', kind: 'vm', exists },
       { role: 'OS disk', kind: 'disk', exists },
-      ...dataDisks.map((_, lun) => ({ role: `data disk ${lun}`, kind: 'disk', exists })),
+      ...dataDisksOf(machine).map(({ lun }) => ({ role: `data disk ${lun}`, kind: 'disk', exists })),
     ];
   },
   normalizeProviderId: (providerId) => (PROVIDER_ID.test(providerId) ? providerId.toLowerCase() : undefined),

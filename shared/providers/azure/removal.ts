@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { ArmClient } from './client.ts';
 import { type ArmError, hasCode } from './errors.ts';
-import { diskName, KINDS, type Kind, provisioningStateSchema } from './resources.ts';
+import { dataDisksOf, diskName, KINDS, type Kind, provisioningStateSchema } from './resources.ts';
 import type { AzureMove, Handle, Machine, Removal } from './types.ts';
 
 /** Azure lets one VM be sent four deletes a minute, and holds a NIC for three minutes. */
@@ -90,9 +90,9 @@ async function confirmGone(client: ArmClient, machine: Machine, resources: reado
 }
 
 function resourcesOf(machine: Machine): Resource[] {
-  const { name, handle, template } = machine;
+  const { name, handle } = machine;
   if (!handle.vm) return handle.nic ? [{ kind: 'nic', name }] : [];
-  const disks = [diskName(machine), ...(template.dataDisks ?? []).map((_, lun) => diskName(machine, lun))];
+  const disks = [diskName(machine), ...dataDisksOf(machine).map(({ lun }) => diskName(machine, lun))];
   return [{ kind: 'vm', name }, { kind: 'nic', name }, ...disks.map((disk) => ({ kind: 'disk', name: disk }) as const)];
 }
 

@@ -30,7 +30,7 @@ export async function resolve(client: ArmClient, template: Template, pinAlways: 
   await checkSubnet(client, template, pin);
   await checkSecurityGroup(client, template, pin);
   const size = await resolveSize(client, template, pin);
-  return { imageReference: await resolveImage(client, template, pin), ...(size && { size }) };
+  return { ...(await resolveImage(client, template, pin)), ...(size && { size }) };
 }
 
 async function checkResourceGroup(client: ArmClient, template: Template, pin: PinIfAllowed): Promise<void> {

@@ -1,3 +1,4 @@
+import { difference, range } from 'es-toolkit';
 import * as z from 'zod';
 import type { Template } from './template.ts';
 import type { Machine } from './types.ts';
@@ -73,9 +74,22 @@ export class ResourceGroup {
   }
 }
 
+interface DataDisk {
+  readonly lun: number;
+  /** Missing on a disk that comes from the image. */
+  readonly wish?: NonNullable<Machine['template']['dataDisks']>[number];
+}
+
 /** A disk made with a VM cannot be given tags, so its name carries the installation's id. */
 export function diskName({ name, installation }: Machine, lun?: number): string {
   return `${name}-${installation}-${lun === undefined ? 'os' : `d${lun}`}`;
+}
+
+/** The image's own keep their LUNs, and the pool's take the lowest that are left. */
+export function dataDisksOf({ template, resolved: { imageLuns = [] } }: Machine): DataDisk[] {
+  const wishes = template.dataDisks ?? [];
+  const free = difference(range(wishes.length + imageLuns.length), imageLuns);
+  return [...imageLuns.map((lun) => ({ lun })), ...wishes.map((wish, index) => ({ lun: free[index] ?? index, wish }))];
 }
 
 export function parseDiskName(name: string): { machine: string; installation: string } | undefined {

@@ -86,7 +86,11 @@ export const templateSchema = z
       .regex(/^ssh-(rsa|ed25519) [A-Za-z\d+/]+=*( .*)?$/, 'must be one line that starts with ssh-rsa or ssh-ed25519')
       .describe('An OpenSSH public key. Azure makes no Linux VM without one.'),
     osDisk: osDiskSchema.optional().describe('The OS disk.'),
-    dataDisks: z.array(dataDiskSchema).max(64).optional().describe('Empty disks from LUN 0 up, deleted with the VM.'),
+    dataDisks: z
+      .array(dataDiskSchema)
+      .max(64)
+      .optional()
+      .describe('Empty disks at the lowest LUNs that the image leaves free, deleted with the VM.'),
     spot: flag.optional().describe('Makes spot VMs, which Azure deletes when it evicts them.'),
     spotMaxPrice: decimal(z.number().positive('must be more than 0; leave it out to pay up to the regular price'))
       .optional()

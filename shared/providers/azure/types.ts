@@ -8,6 +8,8 @@ export const sizeSchema = z.object({ family: z.string(), vCpus: z.number() });
 export const resolvedSchema = z.object({
   /** In the form that a VM's `imageReference` takes. */
   imageReference: z.record(z.string(), z.string()),
+  /** The LUNs of the data disks that the image brings. */
+  imageLuns: z.array(z.int()).optional(),
   /** Missing when the credentials may not read the region's sizes. */
   size: sizeSchema.optional(),
 });

@@ -71,7 +71,7 @@ function tagSpecifications(machine: Machine): TagSpecification[] {
   return types.map((ResourceType) => ({ ResourceType, Tags }));
 }
 
-/** Names every volume, the image's and the launch template's too, since either may say that it outlives the instance. */
+/** Names every volume, and has it deleted with the instance unless the pool or the launch template says otherwise. */
 function mappings({ template, resolved: { image, launchTemplate } }: Machine): BlockDeviceMapping[] {
   const byDevice = new Map<string, BlockDeviceMapping>();
   for (const DeviceName of Object.keys(image.volumeSizesGb).sort()) {
@@ -84,7 +84,9 @@ function mappings({ template, resolved: { image, launchTemplate } }: Machine): B
     byDevice.set(device, { DeviceName: device, Ebs: { ...byDevice.get(device)?.Ebs, ...ebsOf(volume) } });
   }
   return [...byDevice.values()].map((mapping) =>
-    mapping.Ebs ? { ...mapping, Ebs: { ...mapping.Ebs, DeleteOnTermination: true } } : mapping,
+    mapping.Ebs
+      ? { ...mapping, Ebs: { ...mapping.Ebs, DeleteOnTermination: mapping.Ebs.DeleteOnTermination ?? true } }
+      : mapping,
   );
 }
 
@@ -96,6 +98,7 @@ function ebsOf(volume: Volume): EbsBlockDevice {
     Throughput: volume.throughputMibps,
     Encrypted: volume.kmsKey ? true : volume.encrypted,
     KmsKeyId: volume.kmsKey,
+    DeleteOnTermination: volume.deleteOnTermination,
   });
 }
 
@@ -114,7 +117,9 @@ function networking({ template, resolved, address }: Machine): Partial<RunInstan
     { ...primary, ...own, DeviceIndex: 0, SubnetId: subnet.id },
     ...inherited.filter((other) => other !== primary).map((other) => ({ SubnetId: subnet.id, ...other })),
   ];
-  return { NetworkInterfaces: interfaces.map((spec) => ({ ...spec, DeleteOnTermination: true })) };
+  return {
+    NetworkInterfaces: interfaces.map((spec) => ({ ...spec, DeleteOnTermination: spec.DeleteOnTermination ?? true })),
+  };
 }
 
 function definedOnly<Fields extends object>(fields: Fields): Partial<Fields> {

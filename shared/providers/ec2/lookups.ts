@@ -18,7 +18,10 @@ const imagesSchema = z
         Architecture: z.string(),
         RootDeviceName: z.string().default(''),
         BlockDeviceMappings: listOf(
-          z.object({ DeviceName: z.string(), Ebs: z.object({ VolumeSize: z.number() }).optional() }),
+          z.object({
+            DeviceName: z.string(),
+            Ebs: z.object({ VolumeSize: z.number(), DeleteOnTermination: z.boolean().optional() }).optional(),
+          }),
         ),
       }),
     ),
@@ -43,11 +46,13 @@ export async function findImage(api: Ec2Api, { field, reference, owner }: Wanted
   if (image.State !== 'available') throw new TemplateError(field, `image ${image.id} is ${image.State}, not available`);
 
   const sizes = image.BlockDeviceMappings.flatMap(({ DeviceName, Ebs }) => (Ebs ? [[DeviceName, Ebs.VolumeSize]] : []));
+  const kept = image.BlockDeviceMappings.filter(({ Ebs }) => Ebs?.DeleteOnTermination === false);
   return {
     id: image.id,
     architecture: image.Architecture,
     rootDevice: image.RootDeviceName,
     volumeSizesGb: Object.fromEntries(sizes),
+    ...(kept.length > 0 && { kept: kept.map(({ DeviceName }) => DeviceName) }),
   };
 }
 
@@ -139,7 +144,10 @@ const versionsSchema = z.object({
         BlockDeviceMappings: launchTemplateSchema.shape.mappings.default([]),
         NetworkInterfaces: launchTemplateSchema.shape.interfaces.default([]),
         InstanceMarketOptions: z
-          .object({ SpotOptions: z.object({ SpotInstanceType: z.string().optional() }).optional() })
+          .object({
+            MarketType: z.string().optional(),
+            SpotOptions: z.object({ SpotInstanceType: z.string().optional() }).optional(),
+          })
           .optional(),
       }),
     }),
@@ -171,6 +179,7 @@ export async function findLaunchTemplate(api: Ec2Api, reference: string, version
     imageId: data.ImageId,
     instanceType: data.InstanceType,
     hasGroups: data.SecurityGroupIds.length + data.SecurityGroups.length > 0,
+    ...(data.InstanceMarketOptions?.MarketType === 'spot' && { isSpot: true }),
     mappings: data.BlockDeviceMappings,
     interfaces: data.NetworkInterfaces,
   };

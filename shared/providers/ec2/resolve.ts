@@ -37,9 +37,15 @@ export async function resolveTemplate(api: Ec2Api, template: Template, pin: Pin)
     throw new TemplateError('publicIp', `EC2 refuses it beside the launch template's security groups. ${advice}`);
   }
 
+  if (launchTemplate?.isSpot && template.spot === false) {
+    const advice = 'Take the spot options out of the launch template, and set spot in the pool.';
+    throw new TemplateError('spot', `cannot be false, since a launch cannot undo the launch template's. ${advice}`);
+  }
+
   const wanted = wantedImage(template, launchTemplate);
   const image = await pin(imageKey(wanted), imageSchema, () => findImage(api, wanted));
   checkVolumes(template, image);
+  checkKeptVolumes(template, image, launchTemplate);
 
   const instanceType = template.instanceType ?? launchTemplate?.instanceType ?? missing('instanceType');
   const architectures = await pin(keyOf('instanceType', instanceType), namesSchema, () =>
@@ -89,6 +95,40 @@ function checkVolumes({ rootVolume, dataVolumes = [] }: Template, image: Image):
   const index = dataVolumes.findIndex(({ device }) => device === image.rootDevice);
   if (index >= 0) {
     throw new TemplateError(`dataVolumes[${index}].device`, "is the image's root device; use rootVolume for that");
+  }
+}
+
+/**
+ * Deleting a kept volume loses data, and keeping one costs money for every machine ever made, so neither is guessed.
+ * A launch template is its owner's word. An image is often someone else's, and its flag a leftover of how it was built.
+ */
+function checkKeptVolumes(
+  { rootVolume, dataVolumes = [] }: Template,
+  image: Image,
+  launchTemplate?: LaunchTemplate,
+): void {
+  const inherited = new Map(launchTemplate?.mappings.map((mapping) => [mapping.DeviceName, mapping]));
+  const refuse = (field: string, source: string, device: string): never => {
+    const advice = 'Set true to delete it with each machine, or false to keep it.';
+    throw new TemplateError(`${field}.deleteOnTermination`, `is required, since ${source} keeps ${device}. ${advice}`);
+  };
+
+  for (const [index, { device, deleteOnTermination }] of dataVolumes.entries()) {
+    const isKept = inherited.get(device)?.Ebs?.DeleteOnTermination === false;
+    if (isKept && deleteOnTermination === undefined) refuse(`dataVolumes[${index}]`, 'the launch template', device);
+  }
+  for (const device of image.kept ?? []) {
+    const isRoot = device === image.rootDevice;
+    const own = isRoot ? rootVolume : dataVolumes.find((volume) => volume.device === device);
+    const mapping = inherited.get(device);
+    const isLeftOut = mapping && !mapping.Ebs && !own;
+    if (isLeftOut || (own?.deleteOnTermination ?? mapping?.Ebs?.DeleteOnTermination) !== undefined) continue;
+    const index = dataVolumes.findIndex((volume) => volume.device === device);
+    refuse(
+      isRoot ? 'rootVolume' : `dataVolumes[${index < 0 ? dataVolumes.length : index}]`,
+      `image ${image.id}`,
+      device,
+    );
   }
 }
 

@@ -10,6 +10,9 @@ const volumeFields = {
   throughputMibps: wholeNumber(125, 2000).optional().describe('Provisioned throughput in MiB/s, for gp3.'),
   encrypted: flag.optional().describe("Whether to encrypt the volume. The default is the account's."),
   kmsKey: reference.optional().describe('Id, alias or ARN of the KMS key. It turns encryption on.'),
+  deleteOnTermination: flag
+    .optional()
+    .describe('With false, the volume outlives its machine. Required where the image says false.'),
 };
 const sizeGb = wholeNumber(1, 65_536).describe('The size in GiB.');
 
@@ -59,7 +62,7 @@ const fields = z.strictObject({
     .array(dataVolumeSchema)
     .max(26, 'must have at most 26 entries')
     .optional()
-    .describe('More EBS volumes, which are deleted with the machine.'),
+    .describe('More EBS volumes, which by default are deleted with the machine.'),
   launchTemplate: reference.optional().describe('Id or name of a launch template. The other fields override it.'),
   launchTemplateVersion: z
     .union([wholeNumber(1, 1_000_000), z.enum(['$Default', '$Latest'])], 'must be a number, $Default or $Latest')

@@ -9,6 +9,8 @@ export const imageSchema = z.object({
   rootDevice: z.string(),
   /** The size of each EBS volume that the image brings, by device. */
   volumeSizesGb: z.record(z.string(), z.number()),
+  /** The devices whose volumes it marks as kept. */
+  kept: z.array(z.string()).optional(),
 });
 export type Image = z.infer<typeof imageSchema>;
 
@@ -20,6 +22,8 @@ export const subnetSchema = z.object({
 });
 export type Subnet = z.infer<typeof subnetSchema>;
 
+const partSchema = z.looseObject({ DeleteOnTermination: z.boolean().optional() });
+
 /** Its volumes and interfaces are kept whole, because a launch that changes one field has to repeat the rest. */
 export const launchTemplateSchema = z.object({
   id: z.string(),
@@ -28,8 +32,11 @@ export const launchTemplateSchema = z.object({
   instanceType: z.string().optional(),
   /** Whether it names security groups for the instance, rather than for an interface. */
   hasGroups: z.boolean().optional(),
-  mappings: z.array(z.looseObject({ DeviceName: z.string(), Ebs: z.looseObject({}).optional() })),
-  interfaces: z.array(z.looseObject({ DeviceIndex: z.number().optional(), NetworkCardIndex: z.number().optional() })),
+  isSpot: z.boolean().optional(),
+  mappings: z.array(z.looseObject({ DeviceName: z.string(), Ebs: partSchema.optional() })),
+  interfaces: z.array(
+    partSchema.extend({ DeviceIndex: z.number().optional(), NetworkCardIndex: z.number().optional() }),
+  ),
 });
 export type LaunchTemplate = z.infer<typeof launchTemplateSchema>;
 

@@ -157,7 +157,10 @@ async function watch(referee: Referee, records: Records): Promise<void> {
     await world.advance(60);
     referee.throwFirstViolation();
   };
+  const beganAt = Date.now();
   for (const seconds of WATCH_SECONDS) await sweepAfter(seconds);
+  // A deleted pool that was shown again gets a new day of watch when it goes.
+  if (referee.pools.some(({ goneAt }) => goneAt > beganAt)) await sweepAfter(DAY / SECOND);
 
   let leftovers = await leftoversOf(referee, records);
   for (let sweeps = 0; leftovers.length > 0 && sweeps < MAX_CLOSING_SWEEPS; sweeps++) {

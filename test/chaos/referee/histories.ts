@@ -27,6 +27,8 @@ export class PoolHistory {
   readonly machines: MachineHistory[] = [];
   readonly deletionRequests: DeletionRequest[] = [];
   isGone = false;
+  /** When it last stopped being shown. */
+  goneAt = 0;
   /** The owner has asked for a restart, or to undo a withdrawn image. Both outdate machines of an unchanged template. */
   wasRestarted = false;
   /** When the sweep began that last ended an outage. */

@@ -69,6 +69,7 @@ function poolGone(referee: Referee, name: string, body: string): void {
   const pool = referee.pool(name);
   if (!pool) return;
   pool.isGone = true;
+  pool.goneAt = Date.now();
   judgeDisappearance(referee, pool, startOfWrite(referee, body));
   if (pool.keepsVms) judgeKeptNodes(referee, pool);
 }

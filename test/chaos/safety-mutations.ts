@@ -115,7 +115,7 @@ export const SAFETY_MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'the table is restored while a node joins',
   },
   'restore-steps': {
-    edits: [['pool.table === table ? holdOnStep', 'true ? holdOnStep']],
+    edits: [['isPoolCurrent ? holdOnStep', 'true ? holdOnStep']],
     breaks: 'a restored table waits',
     caughtBy: 'the table is restored while a node joins',
   },

@@ -142,10 +142,17 @@ describe('an Azure template', () => {
     const { cloud, driver, launch } = startAzure();
     cloud.failNext('lookup', { status: 403, times: Infinity });
 
-    const machine = await launch({ zone: 2, securityGroup: 'nodes', image: GALLERY_IMAGE });
+    const machine = await launch({ zone: 2, securityGroup: 'nodes', image: `${GALLERY_IMAGE}/versions/1.10.0` });
 
     expect(cloud.ledger.vms).toMatchObject([{ zone: '2' }]);
     expect(await driver.checkQuota?.(machine, 1)).toEqual({ ok: true, message: expect.stringMatching(/^not checked/) });
+  });
+
+  it("must name its image's version where the credentials may not list them", async () => {
+    const { cloud, machine } = startAzure();
+    cloud.failNext('lookup', { status: 403, times: Infinity });
+
+    await expect(machine({ image: GALLERY_IMAGE })).rejects.toThrow(/^template\.image: .*Name a version/);
   });
 
   it('is believed behind a gateway that routes none of the lookups', async () => {
@@ -153,7 +160,7 @@ describe('an Azure template', () => {
     wire.alter = (response) =>
       cloud.calls.at(-1)?.role === 'lookup' ? { status: 404, headers: {}, body: 'Not Found' } : response;
 
-    await launch();
+    await launch({ image: `${GALLERY_IMAGE}/versions/1.10.0` });
 
     expect(cloud.ledger.vms).toHaveLength(1);
   });

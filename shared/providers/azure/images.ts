@@ -61,7 +61,7 @@ export async function resolveImage(
     return luns?.length ? { version: name, luns } : name;
   });
   const { version, luns } = typeof pinned === 'string' ? { version: pinned, luns: undefined } : (pinned ?? {});
-  const imageReference = referenceTo(image, version ?? image.version ?? 'latest');
+  const imageReference = referenceTo(image, version ?? image.version ?? refuseUnpinned());
   return { imageReference, ...(luns && { imageLuns: luns }) };
 }
 
@@ -111,12 +111,18 @@ function referenceTo(image: VersionedImage, version: string): Resolved['imageRef
     case 'marketplace':
       return { publisher: image.publisher, offer: image.offer, sku: image.sku, version };
     case 'gallery':
-      return { id: version === 'latest' ? image.id : `${image.id}/versions/${version}` };
+      return { id: `${image.id}/versions/${version}` };
     case 'communityGallery':
       return { communityGalleryImageId: `${image.id}/Versions/${version}` };
     case 'sharedGallery':
       return { sharedGalleryImageId: `${image.id}/Versions/${version}` };
   }
+}
+
+/** Left to Azure, each VM would get the version that is newest at its create. */
+function refuseUnpinned(): never {
+  const advice = 'Name a version, or give the credentials the Reader role on the subscription or the gallery.';
+  throw new TemplateError('image', `its versions cannot be listed, so the newest is not known. ${advice}`);
 }
 
 function noSuchImage({ image, location }: Template): TemplateError {

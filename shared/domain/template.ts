@@ -3,8 +3,8 @@ import { type AddressRange, addressRangeSchema, containsRange } from './address-
 import { bootstrapSchema } from './bootstrap.ts';
 import { changedFields } from './changes.ts';
 import { reference } from './input.ts';
+import { findMisspeltPlaceholder } from './placeholders.ts';
 import { normalizeText } from './text.ts';
-import { findMisspeltPlaceholder } from './user-data.ts';
 
 const userDataSchema = z
   .string()

@@ -1,18 +1,8 @@
-import { parseIgnition } from './ignition.ts';
-import { STORED_NAME } from './names.ts';
+import { changeBase64Contents, parseIgnition } from './ignition.ts';
 import { STARTUP_TAINT } from './node.ts';
-import { nearMiss } from './suggestions.ts';
+import { PLACEHOLDER, PLACEHOLDER_IN_URL } from './placeholders.ts';
 
-const NAMES = ['MACHINE_NAME', 'POOL_NAME', 'BOOTSTRAP_TOKEN', 'STARTUP_TAINT'] as const;
 const SECRET = 'SECRET:';
-const PLACEHOLDER = new RegExp(`<<(?:(${NAMES.join('|')})|SECRET:(${STORED_NAME}))>>`, 'g');
-/** Butane percent-encodes the contents of a file. */
-const PLACEHOLDER_IN_URL = new RegExp(
-  `(?:<<|%3C%3C)(?:(${NAMES.join('|')})|SECRET(?::|%3A)(${STORED_NAME}))(?:>>|%3E%3E)`,
-  'g',
-);
-/** Anything in angle brackets that could be meant as one, a missing bracket included. */
-const CANDIDATE = /<<([^<>\n]{1,100})>>?|<([^<>\n]{1,100})>>/g;
 
 export interface UserDataValues {
   readonly machine: string;
@@ -59,28 +49,14 @@ function replacePlaceholders(text: string, valueFor: (name: string) => string): 
   const ignition = parseIgnition(text);
   if (!ignition) return text.replace(PLACEHOLDER, fill);
 
-  return JSON.stringify(ignition, (key, value: unknown) => {
+  const fillBytes = (bytes: string): string =>
+    bytes.replace(PLACEHOLDER, (...match: Parameters<typeof fill>) => Buffer.from(fill(...match)).toString('latin1'));
+  return JSON.stringify(ignition, function (this: { compression?: unknown }, key, value: unknown) {
     if (typeof value !== 'string') return value;
     if (key !== 'source' || !value.startsWith('data:')) return value.replace(PLACEHOLDER, fill);
-    return value.replace(PLACEHOLDER_IN_URL, (...match: Parameters<typeof fill>) => encodeURIComponent(fill(...match)));
+    return (
+      changeBase64Contents(value, this.compression === 'gzip', fillBytes) ??
+      value.replace(PLACEHOLDER_IN_URL, (...match: Parameters<typeof fill>) => encodeURIComponent(fill(...match)))
+    );
   });
-}
-
-/** Describes the first thing that is almost a placeholder. A VM would boot with it unfilled, and never join. */
-export function findMisspeltPlaceholder(text: string): string | undefined {
-  for (const [written, inner, halfOpen] of text.replace(PLACEHOLDER, '').matchAll(CANDIDATE)) {
-    const meant = intendedPlaceholder((inner ?? halfOpen ?? '').trim(), written.endsWith('>>') && !halfOpen);
-    if (meant) return `${written} is not a placeholder. Did you mean <<${meant}>>?`;
-  }
-  return undefined;
-}
-
-function intendedPlaceholder(inner: string, isWellBracketed: boolean): string | undefined {
-  // `cat <<SECRET >file` is a here-document, so with a bracket missing only an exact name counts.
-  if (!isWellBracketed) return NAMES.find((name) => name === inner) ?? inner.match(/^SECRET:\S+$/)?.[0];
-
-  const [, keyword = '', name] = /^([A-Za-z]*)\s*[:=.]\s*(.*)$/.exec(inner) ?? [];
-  if (nearMiss(keyword, ['SECRET']))
-    return `SECRET:${name && new RegExp(`^${STORED_NAME}$`).test(name) ? name : 'name'}`;
-  return nearMiss(inner, NAMES);
 }

@@ -1,12 +1,26 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { findMisspeltPlaceholder } from '../../shared/domain/placeholders.ts';
 import { Redactor } from '../../shared/domain/redaction.ts';
-import { findMisspeltPlaceholder, renderUserData, secretsNamedIn } from '../../shared/domain/user-data.ts';
+import { renderUserData, secretsNamedIn } from '../../shared/domain/user-data.ts';
 import { cpuSecondsOf, seeded, word } from '../input/arbitraries.ts';
 
 const VALUES = { machine: 'workers-000000-1', pool: 'workers', bootstrapToken: undefined, secrets: new Map() };
 
 describe('user data', () => {
+  it.each([undefined, 'gzip'])("is filled in an Ignition file's base64, with compression %s", (compression) => {
+    const bytes = Buffer.from('é <<MACHINE_NAME>> <<SECRET:key>>');
+    const source = `data:;base64,${(compression ? gzipSync(bytes) : bytes).toString('base64')}`;
+    const text = JSON.stringify({ ignition: {}, storage: { files: [{ contents: { compression, source } }] } });
+
+    const rendered = JSON.parse(renderUserData(text, { ...VALUES, secrets: new Map([['key', 'ü\n"']]) }));
+
+    const filled = Buffer.from(rendered.storage.files[0].contents.source.replace('data:;base64,', ''), 'base64');
+    expect(String(compression ? gunzipSync(filled) : filled)).toBe('é workers-000000-1 ü\n"');
+    expect(secretsNamedIn(text)).toEqual(['key']);
+  });
+
   it('takes a secret as it is, even one that looks like a placeholder or a replacement pattern', () => {
     const property = fc.property(word, (secret) => {
       const secrets = new Map([['constructor', secret]]);

@@ -116,6 +116,8 @@ describe.each(releases())('the data of %s', (release) => {
 
     const embedded = await startEmbedded({ dataDir, port: 0, sweepEveryMs: 60_000 });
     onTestFinished(embedded.close, 60_000);
+    // A folder that is unpacked from a fixture is a copy.
+    await request(embedded, 'POST', '/v1/installation/confirm-restore');
     const status = async () => (await request(embedded, 'GET', '/v1/pools/workers')).status;
     await expect.poll(status, { timeout: 100_000, interval: 500 }).toMatchObject({ settled: true, ready: 2 });
 

@@ -13,8 +13,8 @@ const PRICE = {
 };
 
 const MONTH_SECONDS = 30 * 86_400;
-/** Lambda keeps five long polls of 20 s open on each of the two queues. */
-const IDLE_POLLS_PER_MONTH = (2 * 5 * MONTH_SECONDS) / 20;
+/** Lambda keeps five long polls of 20 s open on each of the three queues. */
+const IDLE_POLLS_PER_MONTH = (3 * 5 * MONTH_SECONDS) / 20;
 /** The cloud's credentials and the kubeconfig. */
 const SECRETS = 2;
 

@@ -15,6 +15,7 @@ interface Options {
   readonly seeds: number;
   readonly from: number;
   readonly trace?: true;
+  readonly clockSteps?: true;
   readonly crashPoints?: true;
   readonly provider?: ProviderName;
   readonly mutation?: string[];
@@ -28,6 +29,7 @@ const options = new Command('npm run chaos --')
   .option('--seeds <count>', 'how many seeds to run', wholeNumber, 100)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
   .option('--trace', "print each seed's faults, logs and changes to the ledgers")
+  .option('--clock-steps', "also step Poolwright's clock by minutes or an hour, either way")
   .option('--crash-points', 'instead of seeds, die before and after every call for one machine')
   .addOption(new Option('--provider <name>', 'crash points of one cloud only').choices(PROVIDERS))
   .addOption(
@@ -57,12 +59,17 @@ async function runSeeds(): Promise<void> {
     const prepare = (trial: Trial) => {
       if (options.trace) trace = traceOf(trial);
     };
-    await attempt(`Seed ${seed} (${providerOf(seed)}; replay with --seeds 1 --from ${seed} --trace)`, async () => {
-      const { world, referee } = await runSeed(seed, tally, { prepare }).finally(() => trace && console.log(trace()));
-      totals.calls += world.calls.length;
-      totals.vms += world.cloud.ledger.vmsEverCreated.filter(({ planted }) => !planted).length;
-      totals.retired += [...referee.machines.values()].filter(({ shown }) => shown.now.isRetired).length;
-    });
+    await attempt(
+      `Seed ${seed} (${providerOf(seed)}; replay with --seeds 1 --from ${seed}${options.clockSteps ? ' --clock-steps' : ''} --trace)`,
+      async () => {
+        const { world, referee } = await runSeed(seed, tally, { prepare, clockSteps: options.clockSteps }).finally(
+          () => trace && console.log(trace()),
+        );
+        totals.calls += world.calls.length;
+        totals.vms += world.cloud.ledger.vmsEverCreated.filter(({ planted }) => !planted).length;
+        totals.retired += [...referee.machines.values()].filter(({ shown }) => shown.now.isRetired).length;
+      },
+    );
     if (count % PROGRESS_EVERY === 0) console.log(`${count} seeds, ${failures} failed`);
   }
   for (const [kind, count] of tally.counts) console.log(`${String(count).padStart(8)}  ${kind}`);

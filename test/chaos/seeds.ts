@@ -1,4 +1,5 @@
 import { loadProvider, type ProviderName } from '../../shared/providers/registry.ts';
+import { ClockSteps } from './clock-steps.ts';
 import { Dice } from './dice.ts';
 import { ORDEALS } from './ordeals.ts';
 import { runAddOn } from './others.ts';
@@ -20,6 +21,7 @@ const LONG_SPELL: Weather = { seconds: 40, gustsPerSweep: 1 };
 
 export interface SeedOptions {
   readonly product?: Product;
+  readonly clockSteps?: boolean | undefined;
   /** Called before anything has happened. */
   readonly prepare?: (trial: Trial) => void;
 }
@@ -29,9 +31,14 @@ export function providerOf(seed: number): ProviderName {
 }
 
 /** A pool or two through a storm of faults and changes of mind. All of it follows from the seed. */
-export async function runSeed(seed: number, tally: Tally, { product, prepare }: SeedOptions = {}): Promise<Trial> {
+export async function runSeed(
+  seed: number,
+  tally: Tally,
+  { product, prepare, clockSteps }: SeedOptions = {},
+): Promise<Trial> {
   const dice = new Dice(seed);
   const storm = new Storm(dice, tally);
+  const clock = clockSteps ? new ClockSteps(storm, seed, tally) : undefined;
   const provider = providerOf(seed);
   const { traits } = await loadProvider(provider);
   // With no cloud controller in the cluster, Poolwright writes each Node's provider id.
@@ -42,13 +49,14 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
   };
   const ordeals = ORDEAL_KINDS.filter((kind) => kind !== 'a spot warning comes');
   const spot = provider === 'ec2' && dice.chance(0.2) ? 'a spot warning comes' : undefined;
-  const ordeal = spot ?? (dice.chance(0.6) ? dice.pick(ordeals) : undefined);
+  // An ordeal's sweeps are too far apart to be told from steps of the clock.
+  const ordeal = clockSteps ? undefined : (spot ?? (dice.chance(0.6) ? dice.pick(ordeals) : undefined));
   const hasCluster = (ordeal && ORDEALS[ordeal].needsCluster) || dice.chance(0.5);
   const options = {
     provider,
     seed,
-    product,
-    distortions: storm,
+    product: clock?.inform(product) ?? product,
+    distortions: clock ?? storm,
     cluster: hasCluster && { terminationSeconds: dice.pick([1, 6]), detachSeconds: dice.pick([1, 6]) },
     callsPerSecond: dice.chance(0.1) ? 3 : undefined,
     cloud: {
@@ -62,7 +70,12 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
   const trial = await runTrial(options, async (trial) => {
     const { world, referee } = trial;
     prepare?.(trial);
-    const owner = new Owner(trial, dice, tally, options.cluster ? { type: 'kubeadm', kubeletArgs } : undefined);
+    const owner = new Owner(
+      clock?.withoutAges(trial) ?? trial,
+      dice,
+      tally,
+      options.cluster ? { type: 'kubeadm', kubeletArgs } : undefined,
+    );
     if (dice.chance(0.25)) runAddOn(trial, 6);
     await owner.createPools();
     // The other storms meet a pool that is coming up.
@@ -75,6 +88,7 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
       for (let gust = 1; gust <= gusts; gust++) {
         if (dice.chance(0.3)) await owner.act();
         storm.gust();
+        clock?.gust();
         if (gust % gustsPerSweep === 0) world.invoke('sweep', {}).catch(() => {});
         await world.advance(dice.between(0, 2000 * seconds) / 1000);
         referee.throwFirstViolation();
@@ -86,6 +100,7 @@ export async function runSeed(seed: number, tally: Tally, { product, prepare }: 
     if (ordeal && end) tally.add(ordeal);
     if (ordeal) await blow(dice.between(3, 5), LONG_SPELL);
     storm.stop();
+    await clock?.stop(trial);
     await end?.();
     if (options.cluster) liftBudget(world);
     await owner.relent();

@@ -86,7 +86,7 @@ export const FAULTS = [
 export type ActionKind = (typeof ACTIONS)[number];
 export type FaultKind = (typeof FAULTS)[number];
 export type OrdealKind = (typeof ORDEAL_KINDS)[number];
-type Kind = ActionKind | OrdealKind | FaultKind | (typeof OUTCOMES)[number];
+type Kind = ActionKind | OrdealKind | FaultKind | (typeof OUTCOMES)[number] | 'clock stepped';
 
 /** How often each thing really happened, as opposed to being planned. */
 export class Tally {

@@ -5,6 +5,7 @@ import { ApiError, TransportError } from './client/index.ts';
 import { addBackupCommands } from './commands/backup.ts';
 import { addChangeCommands } from './commands/change.ts';
 import { addDeleteCommand } from './commands/delete.ts';
+import { addHookCommands } from './commands/hook.ts';
 import { addInspectCommands } from './commands/inspect.ts';
 import { addInstallationCommands } from './commands/installation.ts';
 import { addPoolFileCommands } from './commands/pool-files.ts';
@@ -27,6 +28,7 @@ export async function run(argv: readonly string[], io: Io): Promise<number> {
   addStoredCommands(program, context);
   addChangeCommands(program.commandsGroup('Change pools:'), context);
   addRolloutCommands(program, context);
+  addHookCommands(program, context);
   addDeleteCommand(program, context);
   addInspectCommands(program.commandsGroup('Look at pools:'), context);
   addInstallationCommands(program.commandsGroup('Maintain:'), context);

@@ -23,6 +23,8 @@ rules:
   # Drain, by evictions only.
   - { apiGroups: [""], resources: [pods], verbs: [list] }
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
+  # Say in a dry run which budgets would hold a rollout.
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   # Wait for volumes to detach, but for those of pods that stay.
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get] }

@@ -21,7 +21,7 @@ const TABLE = ['GetItem', 'PutItem', 'UpdateItem', 'DeleteItem', 'Query', 'Descr
 export const NEEDS: Readonly<Record<FunctionName, Needs>> = {
   api: {
     table: TABLE,
-    sendsTo: ['pool'],
+    sendsTo: ['pool', 'machine'],
     executions: 'names',
     reads: ['credentials', 'secrets'],
     ec2: ['read', 'console'],

@@ -15,7 +15,7 @@ import { planLines } from '../views/changes.ts';
 import { conditionLines } from '../views/conditions.ts';
 import { counted } from '../views/layout.ts';
 import { settledOn, unlessMissing } from '../wait/goals.ts';
-import { type WaitOptions, waiter, withWaitOptions } from '../wait/options.ts';
+import { dryRunOption, type WaitOptions, waiter, withWaitOptions } from '../wait/options.ts';
 
 interface ApplyOptions extends WaitOptions {
   readonly file: string[];
@@ -41,7 +41,7 @@ export function addPoolFileCommands(program: Command, context: Context): void {
   withWaitOptions(program.command('apply'))
     .description('create or update the pools in a file')
     .addOption(filesOption().makeOptionMandatory())
-    .addOption(new Option('--dry-run', 'show what would change, and change nothing').conflicts(['wait', 'timeout']))
+    .addOption(dryRunOption())
     .action((options: ApplyOptions) => apply(context, options));
 }
 

@@ -1,17 +1,27 @@
 import type { Command } from 'commander';
 import { ROUTES } from '../../shared/domain/api/routes.ts';
 import { checkedBy, poolArgument } from '../arguments.ts';
-import type { PoolView } from '../client/index.ts';
+import type { PlanView, PoolView } from '../client/index.ts';
 import type { Context } from '../context.ts';
 import type { Line } from '../printer.ts';
-import { revisionTable } from '../views/changes.ts';
+import { planLines, revisionTable } from '../views/changes.ts';
 import { conditionLines } from '../views/conditions.ts';
-import { phaseSummary } from '../views/pools.ts';
+import { phaseSummary, rolloutLines } from '../views/pools.ts';
 import { settled, settledOn } from '../wait/goals.ts';
-import { type WaitOptions, waiter, withWaitOptions } from '../wait/options.ts';
+import { dryRunOption, type WaitOptions, waiter, withWaitOptions } from '../wait/options.ts';
+
+interface RevisionOptions extends WaitOptions {
+  readonly dryRun?: boolean;
+}
+
+const STEERING = [
+  ['pause', 'pauseRollout', 'stop replacing machines, and go on scaling and healing'],
+  ['resume', 'resumeRollout', 'go on with a paused rollout, or give a halted one another try'],
+  ['promote', 'promoteRollout', 'accept the new revision without the rest of its soak'],
+] as const;
 
 export function addRolloutCommands(program: Command, context: Context): void {
-  const rollout = program.command('rollout').description('follow, undo or restart the replacing of machines');
+  const rollout = program.command('rollout').description('follow and steer the replacing of machines');
 
   withWaitOptions(rollout.command('status'))
     .description('show how far the rollout is')
@@ -35,23 +45,41 @@ export function addRolloutCommands(program: Command, context: Context): void {
     .description('go back to the previous template')
     .addArgument(poolArgument())
     .option('--to-revision <n>', 'go back to this one', checkedBy(ROUTES.undoRollout.query.shape.toRevision))
-    .action(async (pool: string, { toRevision, ...options }: WaitOptions & { toRevision?: number }) => {
+    .addOption(dryRunOption())
+    .action(async (pool: string, { toRevision, dryRun, ...options }: RevisionOptions & { toRevision?: number }) => {
       const client = await context.client();
-      await announce(context, await client.call('undoRollout', { params: { pool }, query: { toRevision } }), options);
+      await report(
+        context,
+        await client.call('undoRollout', { params: { pool }, query: { toRevision, dryRun } }),
+        options,
+      );
     });
 
   withWaitOptions(rollout.command('restart'))
     .description("look up the template's names again, and replace every machine")
     .addArgument(poolArgument())
-    .action(async (pool: string, options: WaitOptions) => {
+    .addOption(dryRunOption())
+    .action(async (pool: string, { dryRun, ...options }: RevisionOptions) => {
       const client = await context.client();
-      await announce(context, await client.call('restartRollout', { params: { pool } }), options);
+      await report(context, await client.call('restartRollout', { params: { pool }, query: { dryRun } }), options);
     });
+
+  for (const [command, route, description] of STEERING) {
+    rollout
+      .command(command)
+      .description(description)
+      .addArgument(poolArgument())
+      .action(async (name: string) => {
+        const pool = await (await context.client()).call(route, { params: { pool: name } });
+        context.result(pool, statusLines(pool));
+      });
+  }
 }
 
-async function announce(context: Context, pool: PoolView, options: WaitOptions): Promise<void> {
-  context.commentary.line(`Rolling pool ${pool.name} out to revision ${pool.status.revision}.`);
-  context.result(await waiter(context, options)(pool, settledOn(pool.status.revision)));
+async function report(context: Context, reply: PoolView | PlanView, options: WaitOptions): Promise<void> {
+  if ('dryRun' in reply) return context.result(reply, planLines(reply));
+  context.commentary.line(`Rolling pool ${reply.name} out to revision ${reply.status.revision}.`);
+  context.result(await waiter(context, options)(reply, settledOn(reply.status.revision)));
 }
 
 function statusLines({ name, status }: PoolView): Line[] {
@@ -59,6 +87,7 @@ function statusLines({ name, status }: PoolView): Line[] {
   const state = status.settled ? 'settled' : phaseSummary(status);
   return [
     `Pool ${name} has ${updated} of ${desired} ready on revision ${revision} (${state}).`,
+    ...rolloutLines(status),
     ...conditionLines(conditions),
   ];
 }

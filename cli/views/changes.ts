@@ -1,4 +1,5 @@
 import { type Change, changedFields } from '../../shared/domain/changes.ts';
+import { formatDuration, MINUTE } from '../../shared/domain/duration.ts';
 import type { PlanView, RevisionView } from '../client/index.ts';
 import { type Line, styled } from '../printer.ts';
 import { conditionLines } from './conditions.ts';
@@ -6,14 +7,24 @@ import { counted, moment, table } from './layout.ts';
 
 const OUTCOMES = { create: 'would be created', update: 'would be updated', none: 'would not change' } as const;
 
-export function planLines({ name, action, changes, revision, rollout, create, remove, conditions }: PlanView): Line[] {
+export function planLines(plan: PlanView): Line[] {
+  const { name, action, changes, revision, rollout, create, remove, conditions, pins = [], holds = [] } = plan;
   const replacing = rollout ? `, in a rollout to revision ${revision}` : '';
   return [
     `Pool ${name} ${OUTCOMES[action]} (dry run).`,
     ...changes.flatMap(changeLines),
+    ...(pins.length > 0 ? ['New machines would get other ids:', ...pins.flatMap(changeLines)] : []),
     `${counted(create, 'machine')} would be made and ${remove} removed${replacing}.`,
+    ...(plan.estimatedSeconds === undefined ? [] : [`That would take about ${roughly(plan.estimatedSeconds)}.`]),
+    ...(holds.length > 0
+      ? ['As things stand, these would hold it up:', ...holds.map(({ message }) => `  ${message}`)]
+      : []),
     ...conditionLines(conditions),
   ];
+}
+
+function roughly(seconds: number): string {
+  return formatDuration(Math.max(1, Math.round(seconds / 60)) * MINUTE);
 }
 
 /** Takes them newest first, as the API lists them. */

@@ -40,11 +40,23 @@ export function poolDescription(
       Cluster: spec.cluster,
       Timeouts: `creation ${creation}, health ${health}, drain ${drain}, deregistration ${deregistration}`,
     }),
+    ...section('Rollout', rolloutLines(status, '  ')),
     ...section('Conditions', conditionLines(status.conditions, '  ')),
     ...section('Removals that wait', (status.blocked ?? []).map(blockedLine)),
     ...section('Not running', lateMachines(machines)),
     ...section('Recent events', eventLines(events, '  ')),
   ];
+}
+
+export function rolloutLines({ rollout }: PoolStatus, indent = ''): Line[] {
+  if (!rollout) return [];
+  const { state, lastGoodRevision, soakEndsAt, nextWindowAt } = rollout;
+  const usesLastGood = lastGoodRevision !== undefined && (state === 'canary' || state === 'halted');
+  return [
+    state === 'canary' && `The new revision is unproven${soakEndsAt ? `, and soaks until ${moment(soakEndsAt)}` : ''}.`,
+    usesLastGood && `Repairs and scale-ups use revision ${lastGoodRevision}.`,
+    nextWindowAt && `The next maintenance window opens at ${moment(nextWindowAt)}.`,
+  ].flatMap((line) => (line ? indent + line : []));
 }
 
 function blockedLine({ reason, gate, message, lookAgainAt, ...subject }: BlockedView): Line {

@@ -6,7 +6,12 @@ export type Goal = (pool: PoolView | undefined, client: PoolwrightClient) => Pro
 
 export const settled: Goal = async (pool) => {
   if (!pool) throw new Error('the pool was deleted before it settled');
-  const { settled, ready, revision } = pool.status;
+  const { settled, ready, revision, rollout } = pool.status;
+  if (rollout?.state === 'halted' && pool.spec.rollout.onFailure === 'halt') {
+    throw new Error(
+      `the rollout is halted, so the pool cannot settle; \`poolwright rollout status ${pool.name}\` says why`,
+    );
+  }
   return settled ? `has ${counted(ready, 'machine')} running on revision ${revision}` : undefined;
 };
 

@@ -27,3 +27,7 @@ export function waiter(
   return async (pool, goal) =>
     wait ? follow(pool, goal, { client: await context.client(), printer: context.commentary, deadlineAt }) : pool;
 }
+
+export function dryRunOption(): Option {
+  return new Option('--dry-run', 'show what would change, and change nothing').conflicts(['wait', 'timeout']);
+}

@@ -1,12 +1,14 @@
 import type { Actor } from '../../shared/domain/events.ts';
 import { FieldError } from '../../shared/domain/input.ts';
+import type { PoolMessage } from '../../shared/domain/messages.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { completeSpec } from '../../shared/domain/pool-spec.ts';
 import { parsePoolInput } from '../../shared/providers/pool-input.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { ContentionError } from '../../shared/store/records.ts';
 import { checkIfMatch, passOn, refuseIfDeleting } from './pool-access.ts';
-import { commit, type Proposal, planView, propose } from './proposal.ts';
+import { preview } from './preview.ts';
+import { commit, type Proposal, propose } from './proposal.ts';
 import type { Operation } from './request.ts';
 import { poolReply } from './views.ts';
 
@@ -22,7 +24,7 @@ export const applyPool: Operation<'applyPool'> = async (context, { pool: name, b
     if (current) refuseIfDeleting(current);
     return propose(context, completeSpec(input, current?.settings), current);
   };
-  if (query.dryRun) return { body: planView(await draw()) };
+  if (query.dryRun) return { body: await preview(context, await draw()) };
 
   const { pool, proposal } = await enact(context, actor, draw);
   return { ...(await poolReply(context, pool)), status: proposal.current ? 200 : 201 };
@@ -39,10 +41,18 @@ export async function enact(
     const pool = await commit(context, proposal, actor);
     if (!pool) continue;
 
-    const changed = (prefix: string): boolean => proposal.changes.some(({ field }) => field.startsWith(prefix));
-    const depth = !proposal.current ? 'plan' : changed('node') ? 'sweep' : changed('paused') ? 'resume' : 'plan';
-    await passOn(context, pool, depth);
+    await passOn(context, pool, depthFor(proposal, pool));
     return { pool, proposal };
   }
   throw new ContentionError('the pool keeps changing');
+}
+
+/** Labels and taints, a rollout's included, are set by a sweep. Lifting a pause or a hook must restart executions. */
+function depthFor({ current, changes, machines }: Proposal, { revision, settings }: Pool): PoolMessage['depth'] {
+  if (!current) return 'plan';
+  const changed = (...prefixes: string[]): boolean =>
+    changes.some(({ field }) => prefixes.some((it) => field.startsWith(it)));
+  const mayRetaint = revision.number !== current.revision.number || changed('zones', 'maxAge');
+  if (changed('node') || (settings.cluster && mayRetaint && machines.length > 0)) return 'sweep';
+  return changed('paused', 'hooks') ? 'resume' : 'plan';
 }

@@ -8,13 +8,22 @@ import { createServices, type Services } from '../../shared/services/services.ts
 import { applyPool } from './apply.ts';
 import { listSecretsInUse, noteCredentialsChange, tryCredentials } from './credentials.ts';
 import { examinePool } from './doctor.ts';
+import { completeHook } from './hooks.ts';
 import { confirmRestore, getInstallation, listCredentialsInUse, sweep } from './installation.ts';
 import { getMachineLogs } from './logs.ts';
 import { deleteMachine, getMachine, listMachines, markMachine } from './machines.ts';
 import { deletePool, getPool, listEvents, listPools, pausePool, scalePool } from './pools.ts';
 import { knownProblem, ProblemError, problemResponse } from './problem.ts';
 import { type Operation, parseRequest } from './request.ts';
-import { getRollout, listRevisions, restartRollout, undoRollout } from './rollouts.ts';
+import {
+  getRollout,
+  listRevisions,
+  pauseRollout,
+  promoteRollout,
+  restartRollout,
+  resumeRollout,
+  undoRollout,
+} from './rollouts.ts';
 
 type Response = APIGatewayProxyStructuredResultV2;
 
@@ -34,6 +43,10 @@ const OPERATIONS: { readonly [Name in RouteName]: Operation<Name> } = {
   listRevisions,
   undoRollout,
   restartRollout,
+  pauseRollout,
+  resumeRollout,
+  promoteRollout,
+  completeHook,
   listEvents,
   examinePool,
   listCredentialsInUse,

@@ -1,4 +1,3 @@
-import type { PlanView } from '../../shared/domain/api/views.ts';
 import { type Change, changedFields } from '../../shared/domain/changes.ts';
 import { withDecisionsAndRequests } from '../../shared/domain/decisions.ts';
 import { InputError, RemoteError } from '../../shared/domain/errors.ts';
@@ -7,8 +6,6 @@ import { FieldError } from '../../shared/domain/input.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { isLive, vmOf } from '../../shared/domain/machine/state.ts';
 import { poolId } from '../../shared/domain/names.ts';
-import { fleetOf, neededSize } from '../../shared/domain/planner/fleet.ts';
-import { conditionView } from '../../shared/domain/planner/status.ts';
 import {
   newPool,
   type Pool,
@@ -18,7 +15,7 @@ import {
   withSettings,
 } from '../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../shared/domain/pool-spec.ts';
-import { sizeName } from '../../shared/domain/template.ts';
+import { expandZone, sizeName } from '../../shared/domain/template.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import { loadProvider } from '../../shared/providers/registry.ts';
 import { checkUserData } from '../../shared/providers/user-data.ts';
@@ -120,26 +117,13 @@ function eventFor({ current, changes }: Proposal, { revision, settings }: Pool):
   return { type: 'RolloutStarted', data: { revision: revision.number, cause: revision.cause, fields } };
 }
 
-export function planView(proposal: Proposal): PlanView {
-  const { current, machines, changes, spec } = proposal;
-  const pool = outcomeOf(proposal, current, { blueprint: '', table: '' });
-  const fleet = fleetOf(pool, machines, Date.now(), proposal.unreadable);
-  const lacking = neededSize(fleet) - fleet.current.length;
-  return {
-    dryRun: true,
-    name: spec.name,
-    action: !current ? 'create' : changes.length > 0 ? 'update' : 'none',
-    changes,
-    revision: pool.revision.number,
-    rollout: fleet.outdated.length > 0,
-    create: Math.max(0, lacking),
-    remove: fleet.outdated.length + Math.max(0, -lacking),
-    conditions: pool.observed.map((condition) => conditionView(pool, condition)),
-  };
+/** The pool as it would be, had the proposal been stored. */
+export function proposedPool(proposal: Proposal): Pool {
+  return outcomeOf(proposal, proposal.current, { blueprint: '', table: '' });
 }
 
 function outcomeOf(
-  { id, spec, changes, revision }: Proposal,
+  { id, spec, machines, changes, revision }: Proposal,
   base: Pool | undefined,
   at: { blueprint: string; table: string },
 ): Pool {
@@ -153,6 +137,7 @@ function outcomeOf(
     predecessors,
     cause,
     createdAt,
+    zones: settings.zones?.map((zone) => expandZone(zone).name) ?? [],
     fallbackSizes,
     blueprint: at.blueprint,
     isResolved: false,
@@ -161,8 +146,14 @@ function outcomeOf(
   const start = base ?? newPool({ id, settings, revision: next, table: at.table, createdAt: now });
   const pool = changes.length > 0 ? withSettings(start, settings, now) : start;
   if (!revision) return pool;
+  // A pool with no machines has nothing to protect, and may have moved to another cloud.
+  const revised = withRevision(pool, next, {
+    hasFallback: machines.length > 0,
+    replicasBefore: start.settings.replicas,
+  });
+  const isRolloutPaused = revision.succession.isUndo ? undefined : pool.isRolloutPaused;
   return withResolution(
-    withObservedFault(withRevision(pool, next), 'TemplateUnresolved', undefined),
+    withObservedFault({ ...revised, isRolloutPaused }, 'TemplateUnresolved', undefined),
     at.blueprint,
     revision.resolution,
   );

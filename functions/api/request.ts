@@ -20,6 +20,7 @@ export interface Request<Name extends RouteName = RouteName> {
   /** From the path; empty where it has none. */
   readonly pool: string;
   readonly machine: string;
+  readonly hook: string;
   readonly query: QueryOf<Name>;
   readonly body: BodyOf<Name>;
   readonly ifMatch: string | undefined;
@@ -53,6 +54,7 @@ export function parseRequest<Name extends RouteName>(name: Name, event: APIGatew
   return {
     pool: event.pathParameters?.pool ?? '',
     machine: event.pathParameters?.machine ?? '',
+    hook: event.pathParameters?.hook ?? '',
     // The route's own schemas have parsed these; the compiler cannot follow that through the table.
     query: (route.query && parseInput(route.query, query)) as QueryOf<Name>,
     body: (route.body && parseInput(route.body, parseJson(bytes))) as BodyOf<Name>,

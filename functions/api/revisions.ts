@@ -13,6 +13,8 @@ import type { InvocationContext } from '../../shared/remote/remotes.ts';
 /** A revision to be, and the pins that it inherits. */
 export interface Succession extends Pick<Revision, 'number' | 'lineage' | 'predecessors' | 'cause' | 'createdAt'> {
   readonly inherited?: Blueprint;
+  /** Going back must not wait behind the pause of the rollout that it ends. */
+  readonly isUndo?: boolean;
 }
 
 export function firstRevision(): Succession {
@@ -34,6 +36,7 @@ export async function returnTo(
     ...nextRevision(pool, cause),
     lineage: earlier.lineage,
     predecessors: earlier.predecessors,
+    isUndo: true,
     inherited: await blueprintOf(context, pool, earlier),
   };
 }
@@ -58,7 +61,8 @@ export async function successionFor(
       return returnTo(context, pool, earlier, `applied; the template of revision ${earlier.number}`);
     }
   }
-  return nextRevision(pool, 'applied');
+  // Fields that have not changed keep their ids, even if their names have come to mean something else.
+  return { ...nextRevision(pool, 'applied'), inherited };
 }
 
 /** Another name for the same account changes no machine. */

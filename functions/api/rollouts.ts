@@ -1,15 +1,17 @@
-import type { PoolView } from '../../shared/domain/api/views.ts';
+import type { PlanView, PoolView } from '../../shared/domain/api/views.ts';
 import { FieldError } from '../../shared/domain/input.ts';
 import { isLive } from '../../shared/domain/machine/state.ts';
+import { withRolloutPromoted, withRolloutResumed } from '../../shared/domain/planner/rollout.ts';
 import { keptRevisions, type Pool, type Revision } from '../../shared/domain/pool.ts';
 import { completeSpec } from '../../shared/domain/pool-spec.ts';
 import { type Design, stillSatisfies } from '../../shared/domain/template.ts';
 import { parsePoolInput } from '../../shared/providers/pool-input.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { enact } from './apply.ts';
-import { checkIfMatch, refuseIfDeleting, requirePool } from './pool-access.ts';
+import { changePool, checkIfMatch, type PoolChange, refuseIfDeleting, requirePool } from './pool-access.ts';
+import { preview } from './preview.ts';
 import { ProblemError } from './problem.ts';
-import { propose } from './proposal.ts';
+import { type Proposal, propose } from './proposal.ts';
 import type { Operation, Reply, Request } from './request.ts';
 import { blueprintOf, nextRevision, returnTo, type Succession } from './revisions.ts';
 import { poolReply, poolView, revisionOf, specOf, timestamp } from './views.ts';
@@ -50,20 +52,53 @@ export const undoRollout: Operation<'undoRollout'> = (context, request) =>
     };
   });
 
+export const pauseRollout: Operation<'pauseRollout'> = (context, request) =>
+  steer(context, request, (pool) => ({
+    pool: pool.isRolloutPaused ? pool : { ...pool, isRolloutPaused: true },
+    event: { type: 'RolloutPaused', data: {} },
+  }));
+
+export const resumeRollout: Operation<'resumeRollout'> = (context, request) =>
+  steer(context, request, (pool) => ({
+    pool: withRolloutResumed(pool, Date.now()),
+    event: { type: 'RolloutResumed', data: {} },
+  }));
+
+export const promoteRollout: Operation<'promoteRollout'> = (context, request) =>
+  steer(context, request, (pool) => ({
+    pool: withRolloutPromoted(pool, Date.now()),
+    event: { type: 'RolloutPromoted', data: { revision: pool.revision.number } },
+  }));
+
+async function steer(
+  context: InvocationContext,
+  request: Pick<Request, 'pool' | 'ifMatch' | 'actor'>,
+  change: (pool: Pool) => NonNullable<PoolChange>,
+): Promise<Reply<PoolView>> {
+  const changeOnce = (current: Pool): PoolChange => {
+    refuseIfDeleting(current);
+    const changed = change(current);
+    return changed.pool === current ? undefined : changed;
+  };
+  // The sweep puts the taint back on the old nodes after a halt.
+  return poolReply(context, await changePool(context, request, changeOnce, 'sweep'));
+}
+
 async function rollOut(
   context: InvocationContext,
-  { pool: name, ifMatch, actor }: Pick<Request, 'pool' | 'ifMatch' | 'actor'>,
+  { pool: name, ifMatch, actor, query }: Pick<Request<'restartRollout'>, 'pool' | 'ifMatch' | 'actor' | 'query'>,
   choose: (pool: Pool) => Promise<{ design: Design; succession: Succession }>,
-): Promise<Reply<PoolView>> {
-  const { pool } = await enact(context, actor, async () => {
+): Promise<Reply<PoolView | PlanView>> {
+  const draw = async (): Promise<Proposal> => {
     const current = await requirePool(context, name);
     checkIfMatch(ifMatch, current);
     refuseIfDeleting(current);
     const { design, succession } = await choose(current);
     const input = await parsePoolInput({ ...current.settings, template: design.template, zones: design.zones });
     return propose(context, completeSpec(input), current, succession);
-  });
-  return poolReply(context, pool);
+  };
+  if (query.dryRun) return { body: await preview(context, await draw()), status: 200 };
+  return poolReply(context, (await enact(context, actor, draw)).pool);
 }
 
 function earlierRevision(pool: Pool, number: number | undefined): Revision {

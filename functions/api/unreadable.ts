@@ -47,6 +47,7 @@ export async function rebuildUnreadablePool(
     lineage: 1,
     blueprint: blueprint.id,
     isResolved: true,
+    zones: [],
     fallbackSizes: [],
     cause: 'rebuilt',
   };

@@ -1,5 +1,6 @@
 import type { MachineView, PoolView } from '../../shared/domain/api/views.ts';
 import { formatDuration, SECOND } from '../../shared/domain/duration.ts';
+import { describeWait, pendingHooksOf } from '../../shared/domain/machine/hooks.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import {
   failureOf,
@@ -10,9 +11,9 @@ import {
   vmOf,
 } from '../../shared/domain/machine/state.ts';
 import { executionName } from '../../shared/domain/names.ts';
-import { zoneOf } from '../../shared/domain/planner/fleet.ts';
 import { statusOf } from '../../shared/domain/planner/status.ts';
-import type { Pool } from '../../shared/domain/pool.ts';
+import { zoneOf } from '../../shared/domain/planner/zones.ts';
+import { type Pool, poolClock } from '../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../shared/domain/pool-spec.ts';
 import { hasStepToTake, phaseOf } from '../../shared/domain/steps.ts';
 import type { Platform } from '../../shared/platform/platform.ts';
@@ -51,6 +52,8 @@ export function machineView(platform: Platform, pool: Pool, machine: Machine): M
   const [vm, removal, failure] = [vmOf(machine), removalOf(machine), failureOf(machine)];
   const fault = failure && !removal ? failure : (lastError ?? failure);
   const problem = unhealthyOf(machine) ?? (removal ? undefined : membershipOf(machine)?.obstacle);
+  const hooks = pendingHooksOf(pool.settings, machine);
+  const toWallClock = Date.now() - poolClock(pool, Date.now());
   return {
     name,
     pool: pool.settings.name,
@@ -61,7 +64,10 @@ export function machineView(platform: Platform, pool: Pool, machine: Machine): M
     zone: zoneOf(machine),
     fallbackSize: placement.size,
     nodeName: registeredNodeOf(machine)?.name,
-    progress: nextTryOf(machine) ?? machine.progress ?? problem?.message,
+    hooks:
+      hooks[0] &&
+      hooks.map((hook) => ({ point: hook.point, name: hook.name, dueAt: timestamp(hook.dueAt + toWallClock) })),
+    progress: (hooks[0] && describeWait(hooks[0])) ?? nextTryOf(machine) ?? machine.progress ?? problem?.message,
     lastError: fault && { kind: fault.kind, message: fault.message },
     scaleDown: machine.scaleDown,
     removalReason: removal?.reason,

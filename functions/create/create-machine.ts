@@ -68,11 +68,11 @@ async function send(
   inDoubt: Intent | undefined,
 ): Promise<StepResult> {
   const before = context.machine;
-  const { userData, node } = await prepareLaunch(context);
+  const { userData, ...launch } = await prepareLaunch(context);
   if (!isSameRequest(before, context.machine)) return queueSeconds(1, 'Another invocation is sending the create');
   if (!(await holdClaim(context))) return giveUpClaim(context);
 
-  const request = { cloud, scope, userData, launch: { account: await cloud.account(), node }, inDoubt };
+  const request = { cloud, scope, userData, launch: { ...launch, account: await cloud.account() }, inDoubt };
   const mayBeForgotten = predatesRestore(context.pool, context.machine) && !openIntentOf(context.machine);
   if (mayBeForgotten && (await adoptForgotten(context, request)))
     return proceed('The cloud already has this resource, which was made after the backup');

@@ -5,11 +5,13 @@ import { membershipOf, vmOf } from '../../shared/domain/machine/state.ts';
 import { secretsNamedIn } from '../../shared/domain/user-data.ts';
 import { joinInfoFor } from '../../shared/kubernetes/join/endpoint.ts';
 import { composeUserData, needsToken } from '../../shared/providers/user-data.ts';
+import { secretsDigest } from '../../shared/remote/secrets-digest.ts';
 import { ensureToken } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 
 export interface PreparedLaunch {
   readonly userData: string | undefined;
+  readonly secretsDigest: string | undefined;
   /** What the machine's record must remember of it. Undefined for a plain VM. */
   readonly node: NodeLaunch | undefined;
 }
@@ -32,11 +34,12 @@ export async function prepareLaunch(context: StepContext): Promise<PreparedLaunc
       }))
     : undefined;
 
+  const secrets = await remotes.secrets(secretsNamedIn(template.userData));
   const userData = await composeUserData(template, {
     machine: machine.vmName,
     pool: pool.settings.name,
     bootstrapToken: joining?.token,
-    secrets: await remotes.secrets(secretsNamedIn(template.userData)),
+    secrets,
     node: registersWith,
     join,
   }).catch((cause: unknown) => {
@@ -45,5 +48,9 @@ export async function prepareLaunch(context: StepContext): Promise<PreparedLaunc
   });
   remotes.redactor.add(userData);
   remotes.redactor.add(userData && Buffer.from(userData).toString('base64'));
-  return { userData, node: joining && { cluster: joining.identity, registersWith } };
+  return {
+    userData,
+    secretsDigest: secretsDigest(pool.id, secrets),
+    node: joining && { cluster: joining.identity, registersWith },
+  };
 }

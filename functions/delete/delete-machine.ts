@@ -2,25 +2,26 @@ import { MINUTE } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Intent, Machine } from '../../shared/domain/machine/record.ts';
 import { markDeleted } from '../../shared/domain/machine/removal.ts';
-import { claimOf, isRetired, openIntentOf, removalOf, vmOf } from '../../shared/domain/machine/state.ts';
+import { claimOf, isDeleteSent, isRetired, openIntentOf, removalOf, vmOf } from '../../shared/domain/machine/state.ts';
 import { markUnconfirmed, recordVmDeletion } from '../../shared/domain/machine/vm.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import { deleteToken } from '../../shared/steps/bootstrap-token.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
+import { waitForHooks } from '../../shared/steps/hooks.ts';
 import { lookForIntended } from '../../shared/steps/intents.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { deleteWaitSeconds, waitWhileListed } from '../../shared/steps/vm-watch.ts';
 import { keepConsole } from './keep-console.ts';
-import { confirmRelease, undoDrain, wasSavedFromRemoval } from './release.ts';
+import { confirmRelease, leaveUsable } from './release.ts';
 
 /** How long a forced removal tries a failing cluster, so that a passing error leaves no Node behind. */
 const FORCED_PATIENCE_MS = 2 * MINUTE;
 
 /** Takes away all that was made for the machine: the VM first, so that its kubelet cannot register again. */
 export async function deleteMachine(context: StepContext): Promise<StepResult> {
-  const queued = await confirmRelease(context);
+  const queued = (await confirmRelease(context)) ?? (await waitForRemovalHooks(context));
   if (queued) return queued;
   const { machine } = context;
   const isReleased = removalOf(machine)?.release;
@@ -29,6 +30,13 @@ export async function deleteMachine(context: StepContext): Promise<StepResult> {
 
   const hasVmToDelete = vmOf(machine)?.madeAt && machine.vm.state !== 'gone' && !isReleased;
   return (hasVmToDelete && (await deleteVm(context))) || (await leaveCluster(context)) || finish(context);
+}
+
+/** A plain VM has no drain, so it meets both points here. */
+async function waitForRemovalHooks(context: StepContext): Promise<StepResult | undefined> {
+  if (isDeleteSent(context.machine)) return undefined;
+  const beforeDrain = context.pool.settings.cluster ? undefined : await waitForHooks(context, 'beforeDrain');
+  return beforeDrain ?? waitForHooks(context, 'beforeDelete');
 }
 
 async function awaitOpenCreate(context: StepContext, intent: Intent): Promise<StepResult> {
@@ -71,7 +79,7 @@ async function leaveCluster(context: StepContext): Promise<StepResult | undefine
   try {
     return await context.inCluster(async (cluster) => {
       await deleteToken(context, cluster);
-      if (wasSavedFromRemoval(context.machine)) await undoDrain(context, cluster);
+      if (removalOf(context.machine)?.release) await leaveUsable(context, cluster);
       const node = vm.state === 'gone' ? await findNode(context, cluster, vm.goneAt) : 'none';
       if (node === 'unknown') return waitSeconds(2, 'Checking whether the machine has a Node to delete');
       if (node !== 'none') await cluster.deleteNode(node);

@@ -1,15 +1,16 @@
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { cancelRelease } from '../../shared/domain/machine/removal.ts';
-import { membershipOf, removalOf } from '../../shared/domain/machine/state.ts';
+import { membershipOf, removalOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { recordVmDeletion } from '../../shared/domain/machine/vm.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
+import { claimNode } from '../../shared/remote/claim-node.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
 import { reading, type StepResult } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 
 /** It was already being removed for another reason when its pool was deleted with `keepVms`. */
-export function wasSavedFromRemoval(machine: Machine): boolean {
+function wasSavedFromRemoval(machine: Machine): boolean {
   const removal = removalOf(machine);
   return Boolean(removal?.release) && removal?.reason !== 'pool-deleted';
 }
@@ -30,9 +31,12 @@ export async function confirmRelease(context: StepContext): Promise<StepResult |
   return undefined;
 }
 
-/** Lets the node take pods and traffic again. A cordon that a person had set before the drain stays. */
-export async function undoDrain(context: StepContext, cluster: Cluster): Promise<void> {
-  const node = await findNode(context, cluster, 0);
-  const staysCordoned = membershipOf(context.machine)?.obstacle?.reason === 'Cordoned';
-  if (typeof node !== 'string') await cluster.uncordon(node, { staysCordoned });
+/** Takes a rollout's taint and a drain's cordon off a node that stays. A cordon that a person had set before stays too. */
+export async function leaveUsable(context: StepContext, cluster: Cluster): Promise<void> {
+  const { pool, machine } = context;
+  const found = serviceOf(machine) && (await findNode(context, cluster, 0));
+  if (typeof found !== 'object') return;
+  const node = await claimNode(cluster, found, { pool, machine, blueprint: await context.blueprint() });
+  const staysCordoned = membershipOf(machine)?.obstacle?.reason === 'Cordoned';
+  if (node && wasSavedFromRemoval(machine)) await cluster.uncordon(node, { staysCordoned });
 }

@@ -3,11 +3,12 @@ import { MINUTE } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import { markDrained, recordDrain } from '../../shared/domain/machine/removal.ts';
 import { drainOf, removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
-import { drainTimeoutOf } from '../../shared/domain/planner/policy.ts';
+import { drainTimeoutOf, isVoluntary } from '../../shared/domain/planner/policy.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
 import { type DrainLook, lookAtDrain } from '../../shared/remote/drain.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
+import { waitForHooks } from '../../shared/steps/hooks.ts';
 import { proceed, type StepResult, UnreadableError, waitSeconds } from '../../shared/steps/result.ts';
 
 /** How long a spot instance lives on after its warning. */
@@ -15,6 +16,8 @@ const INTERRUPTION_NOTICE_MS = 2 * MINUTE;
 
 /** Moves the node's pods away, one look at a time, until they and their volumes have gone. */
 export async function drainNode(context: StepContext): Promise<StepResult> {
+  const held = drainOf(context.machine) ? undefined : await waitForHooks(context, 'beforeDrain');
+  if (held) return held;
   const drain = drainOf(context.machine) ?? newDrain(Date.now());
   const { redactor } = context.remotes;
   const look = await context
@@ -43,6 +46,7 @@ async function lookAtNode(context: StepContext, cluster: Cluster, drain: Drain):
     pool,
     timeout: drainTimeoutOf(pool, machine),
     vmEndsAt: removalOf(machine)?.reason === 'interrupted' ? drain.startedAt + INTERRUPTION_NOTICE_MS : undefined,
+    isVoluntary: isVoluntary(machine),
     isVmGone: unhealthyOf(machine)?.vm === 'gone',
   });
 }

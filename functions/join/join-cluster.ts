@@ -1,15 +1,16 @@
 import { setProgress } from '../../shared/domain/machine/execution.ts';
-import { markNodeAwaited, markNodeRegistered, setObstacle } from '../../shared/domain/machine/node.ts';
+import { markNodeAwaited, markNodeRegistered, setObstacle, setVersionSkew } from '../../shared/domain/machine/node.ts';
 import { bootTimesOf, registeredNodeOf } from '../../shared/domain/machine/state.ts';
 import type { ClusterNode } from '../../shared/domain/node.ts';
 import { pollSeconds } from '../../shared/domain/timing.ts';
 import { type Obstacle, obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
 import type { Cluster } from '../../shared/kubernetes/cluster.ts';
-import { claimNode } from '../../shared/remote/claim-node.ts';
+import { claimNode, versionSkewOf } from '../../shared/remote/claim-node.ts';
 import { deleteToken, keepTokenValid } from '../../shared/steps/bootstrap-token.ts';
 import { longestWaitSeconds } from '../../shared/steps/cached-lists.ts';
 import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode, findRefusedNode } from '../../shared/steps/find-node.ts';
+import { waitForHooks } from '../../shared/steps/hooks.ts';
 import { commitRunning } from '../../shared/steps/readiness.ts';
 import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 
@@ -21,11 +22,17 @@ const USUAL_REGISTRATION_MS = 30_000;
  * since the network plugin that makes a node Ready may itself be kept off by the taint.
  */
 export async function joinCluster(context: StepContext): Promise<StepResult> {
+  if (!context.pool.settings.cluster) return (await waitForHooks(context, 'beforeReady')) ?? finishPlainVm(context);
   await keepTokenValid(context);
   return context.inCluster(async (cluster) => {
     const node = await findNode(context, cluster, 0);
     return typeof node === 'string' ? awaitRegistration(context, cluster) : release(context, cluster, node);
   });
+}
+
+async function finishPlainVm(context: StepContext): Promise<StepResult> {
+  await commitRunning(context);
+  return proceed('The VM is ready');
 }
 
 async function awaitRegistration(context: StepContext, cluster: Cluster): Promise<StepResult> {
@@ -45,13 +52,17 @@ async function awaitRegistration(context: StepContext, cluster: Cluster): Promis
 
 async function release(context: StepContext, cluster: Cluster, found: ClusterNode): Promise<StepResult> {
   // Stored before the node is labelled, because a labelled node is no longer in the list of unclaimed ones.
-  await context.commit((current) => markNodeRegistered(current, found, Date.now()));
+  const skew = await versionSkewOf(cluster, found, context);
+  await context.commit((current) => setVersionSkew(markNodeRegistered(current, found, Date.now()), skew));
+  const held = await waitForHooks(context, 'beforeReady');
+  if (held) return held;
 
   const { pool, machine } = context;
   const blueprint = await context.blueprint();
   const node = await claimNode(cluster, found, { pool, machine, blueprint });
   if (!node) return waitSeconds(1, `Node ${found.name} has just been deleted`);
-  const obstacle = obstacleOn(node, tolerationsOf(pool.settings.node, blueprint.template.bootstrap));
+  const tolerates = tolerationsOf(pool.settings.node, blueprint.template.bootstrap);
+  const obstacle = obstacleOn(node, tolerates, pool.settings.repair.conditions);
   if (obstacle) return awaitUsable(context, obstacle);
 
   await deleteToken(context, cluster);

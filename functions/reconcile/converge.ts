@@ -5,7 +5,7 @@ import { withoutDelivered } from '../../shared/domain/events.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { isLive } from '../../shared/domain/machine/state.ts';
 import { holdOn } from '../../shared/domain/planner/holds.ts';
-import { planPool, withPlan } from '../../shared/domain/planner/plan.ts';
+import { withPlan } from '../../shared/domain/planner/plan.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import { hasStepToTake } from '../../shared/domain/steps.ts';
 import { learnPace } from '../../shared/domain/timing.ts';
@@ -14,8 +14,11 @@ import { deliverEvents, flushMachineEvents, flushPoolEvents } from '../../shared
 import type { Stored } from '../../shared/store/records.ts';
 import { carryOut } from './carry-out.ts';
 import { withoutFutureTimes } from './clock-steps.ts';
+import { applyHookTimeouts } from './expire-hooks.ts';
+import { makePlan } from './make-plan.ts';
 import { followTableState } from './restore.ts';
 import { readMachines, type Snapshot } from './snapshot.ts';
+import { undoIfHalted } from './undo.ts';
 
 const MAX_ATTEMPTS = 3;
 
@@ -27,9 +30,10 @@ export async function converge(context: InvocationContext, read: Stored<Pool>): 
   let pool: Stored<Pool> | undefined = read;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     if (!pool || pool.deletedAt) return undefined;
-    const snapshot = await planOnce(context, pool);
-    if (snapshot) return flushEvents(context, snapshot);
-    pool = await context.store.pools.get(read.id);
+    const snapshot: Snapshot | undefined = await planOnce(context, pool);
+    const undone: Stored<Pool> | undefined = snapshot && (await undoIfHalted(context, snapshot.pool));
+    if (snapshot && !undone) return flushEvents(context, snapshot);
+    pool = undone ?? (await context.store.pools.get(read.id));
   }
   await context.queues.wake(read.id, 1);
   return undefined;
@@ -44,9 +48,9 @@ async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise
   // What was decided just before a hold began waits too.
   if (holdOn(pool)) return found;
 
-  const snapshot = await carryOut(context, await withoutFutureTimes(store, found));
-  const now = Date.now();
-  const plan = planPool(pool, snapshot.machines, now, snapshot.unreadable.length);
+  const carried = await applyHookTimeouts(context, await carryOut(context, await withoutFutureTimes(store, found)));
+  const plan = await makePlan(context, carried);
+  const [snapshot, now] = [{ ...carried, needsLook: plan.needsLook }, Date.now()];
   const planned = withCountsAndPace(withPlan(pool, plan, now), snapshot.machines);
   if (plan.wakeAt) await queues.wake(pool.id, (plan.wakeAt - now) / SECOND);
   if (changedFields(pool, planned).length === 0) return snapshot;
@@ -58,6 +62,9 @@ async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise
   const done = await store.pools.modify(committed, (it) =>
     withoutDelivered(withoutDecisionsOf(committed, it), delivered),
   );
+  // A halt takes the taints off the old nodes.
+  const isNewlyHalted = plan.rollout.state === 'halted' && pool.rollout.state !== 'halted';
+  if (isNewlyHalted && pool.settings.cluster) await queues.enqueuePool(pool.id, 'sweep', 1);
   // If someone else has written to the pool meanwhile, they have also asked for a new plan.
   return done && { ...after, pool: done };
 }

@@ -2,11 +2,12 @@ import pMap from 'p-map';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { clusterOfAny, registeredNodeOf } from '../../shared/domain/machine/state.ts';
+import { isOutdated } from '../../shared/domain/planner/fleet.ts';
 import type { Examination } from '../../shared/domain/planner/health.ts';
 import { isFrozen } from '../../shared/domain/planner/holds.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
-import { obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
-import { claimNode } from '../../shared/remote/claim-node.ts';
+import { healthTimeoutOn, obstacleOn, tolerationsOf } from '../../shared/domain/usability.ts';
+import { claimNode, versionSkewOf } from '../../shared/remote/claim-node.ts';
 import { vmKeysOf } from '../../shared/remote/cloud.ts';
 import { isNodeOf } from '../../shared/remote/node-matching.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
@@ -43,17 +44,26 @@ export async function examineNodes(
 
     // A kubelet whose Node was deleted registers anew, with the startup taint.
     const blueprint = await store.blueprints.get(pool.id, machine.blueprint);
-    const updated = isFrozen(pool) ? node : await orRemoteError(claimNode(cluster, node, { pool, machine, blueprint }));
+    // After a halt, pods should not be steered towards the new nodes.
+    const owner = {
+      pool,
+      machine,
+      blueprint,
+      isOutdated: pool.rollout.state !== 'halted' && !pool.deletion && isOutdated(pool, machine, Date.now()),
+    };
+    const updated = isFrozen(pool) ? node : await orRemoteError(claimNode(cluster, node, owner));
     if (updated instanceof RemoteError) updateError ??= updated;
 
     const latest = updated instanceof RemoteError ? node : (updated ?? node);
-    return [
-      machine.name,
-      {
-        isReady: latest.ready,
-        obstacle: obstacleOn(latest, tolerationsOf(pool.settings.node, blueprint.template.bootstrap)),
-      },
-    ];
+    const { node: settings, repair, timeouts } = pool.settings;
+    const examination = {
+      isReady: latest.ready,
+      readyChangedAt: latest.readyChangedAt,
+      obstacle: obstacleOn(latest, tolerationsOf(settings, blueprint.template.bootstrap), repair.conditions),
+      timeout: healthTimeoutOn(latest, repair.conditions ?? [], timeouts.health),
+      versionSkew: await versionSkewOf(cluster, latest, owner),
+    };
+    return [machine.name, examination];
   };
   const nodes = new Map(await pMap(running, examine, { concurrency: CALL_CONCURRENCY }));
   return { nodes, updateError };

@@ -21,6 +21,7 @@ import type { Inventory } from './inventory.ts';
 import { orRemoteError } from './or-remote-error.ts';
 import { sweepOrphans, withOrphanReport } from './orphans.ts';
 import type { Snapshot } from './snapshot.ts';
+import { findStaleSecrets } from './stale-secrets.ts';
 import { storeHealth } from './store-health.ts';
 
 /** Long enough for the smallest call budget to recover from a sweep's lists. */
@@ -48,6 +49,7 @@ export async function inspect(
     nodes instanceof RemoteError || isFrozen(pool) ? undefined : await approveCertificates(context, snapshot, nodes);
   const orphans = await sweepOrphans(context, snapshot, inventory);
   const withCredentials = await examineCredentials(context, snapshot);
+  const staleSecrets = await findStaleSecrets(context, snapshot);
 
   const noted = await context.store.pools.modify(pool, (current) => {
     const withMisses = withInspection(context, withCredentials(current), missed, throttling);
@@ -55,14 +57,9 @@ export async function inspect(
     const withCluster = withReach(context, withCloud, 'ClusterUnreachable', nodes);
     const updateError = nodes instanceof RemoteError ? undefined : nodes.updateError;
     const withNodes = withReach(context, withCluster, 'NodesNotUpdated', updateError);
-    return withOrphanReport(
-      withObserved(
-        withNodes,
-        'CertificatesNotApproved',
-        certificates && { type: 'CertificatesNotApproved', data: certificates },
-      ),
-      orphans,
-    );
+    const unapproved = certificates && ({ type: 'CertificatesNotApproved', data: certificates } as const);
+    const withCertificates = withObserved(withNodes, 'CertificatesNotApproved', unapproved);
+    return withOrphanReport(withObserved(withCertificates, 'SecretsChanged', staleSecrets), orphans);
   });
   if (noted?.unread) await context.queues.wake(pool.id, FOLLOW_UP_SECONDS);
   return hasHealthChanged || noted?.version !== pool.version ? noted : undefined;

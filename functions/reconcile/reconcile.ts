@@ -1,3 +1,4 @@
+import { SECOND } from '../../shared/domain/duration.ts';
 import type { PoolMessage } from '../../shared/domain/messages.ts';
 import { holdOnStep } from '../../shared/domain/planner/holds.ts';
 import { statusOf } from '../../shared/domain/planner/status.ts';
@@ -15,6 +16,8 @@ import { needsFirstLook, noticeRewind, takeFirstLook } from './rewind.ts';
 import type { Snapshot } from './snapshot.ts';
 import { tidy } from './tidy.ts';
 import { watchTombstone } from './tombstone.ts';
+
+const LOOK_EVERY_SECONDS = 10;
 
 /** Brings one pool to what was declared. Any number may run at once, and any may die at any point. */
 export async function reconcile(
@@ -47,6 +50,7 @@ async function reconcileLive(
   if (resolved) snapshot = await converge(context, resolved);
 
   if (snapshot && depth === 'sweep') snapshot = await sweep(context, snapshot, inventory);
+  else if (snapshot?.needsLook) snapshot = await lookEarly(context, snapshot);
   else if (snapshot?.pool.unread) snapshot = await replan(context, snapshot, await followUp(context, snapshot));
   if (snapshot?.pool.deletion) await finishDeletion(context, snapshot);
 }
@@ -61,11 +65,13 @@ async function sweep(
   snapshot: Snapshot,
   listed?: Inventory,
 ): Promise<Snapshot | undefined> {
-  const { settled, conditions } = statusOf(snapshot.pool, snapshot.machines, Date.now(), snapshot.unreadable);
+  const { settled, conditions, ready, desired } = statusOf(snapshot.pool, snapshot.machines, Date.now(), snapshot.unreadable);
   const { telemetry } = context.platform;
+  const isOnlyWaiting =
+    ready >= desired && conditions.some(({ reason }) => ['OutsideWindow', 'RolloutPaused'].includes(reason));
   // A pool that cannot be seen is not being repaired, however settled it looks.
   const needsAttention =
-    !settled || isUnreachable(snapshot.pool) || conditions.some(({ type }) => type === 'NotInspected');
+    !(settled || isOnlyWaiting) || isUnreachable(snapshot.pool) || conditions.some(({ type }) => type === 'NotInspected');
   telemetry.metric('PoolUnsettled', Number(needsAttention && !conditions.some(({ type }) => type === 'Paused')));
   telemetry.metric('RepairPaused', Number(conditions.some(({ type }) => type === 'RepairPaused')));
 
@@ -77,6 +83,17 @@ async function sweep(
   const changed = await inspect(context, checked, inventory);
   await tidy(context, checked);
   return replan(context, checked, changed);
+}
+
+/** Spares a rollout the wait for the next sweep. Plans can follow each other closely, so only one in a while looks. */
+async function lookEarly(context: InvocationContext, snapshot: Snapshot): Promise<Snapshot | undefined> {
+  const { pool } = snapshot;
+  if (isUnreachable(pool)) return snapshot;
+  if (await context.store.leases.acquire(`look#${pool.id}`, LOOK_EVERY_SECONDS * SECOND)) {
+    return replan(context, snapshot, await inspect(context, snapshot, await takeInventory(context, snapshot)));
+  }
+  await context.queues.wake(pool.id, LOOK_EVERY_SECONDS + 1);
+  return snapshot;
 }
 
 async function replan(

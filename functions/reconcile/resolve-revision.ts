@@ -58,7 +58,11 @@ function withSuccessor(pool: Pool, blueprint: string, resolution: Resolution): P
     cause: `the cloud withdrew an image of revision ${earlier.number}`,
     createdAt: now,
   };
-  const revised = withResolution(withRevision({ ...pool, revision: earlier }, successor), blueprint, resolution);
+  const revised = withResolution(
+    withRevision({ ...pool, revision: earlier }, successor, { hasFallback: pool.rollout.state !== 'complete' }),
+    blueprint,
+    resolution,
+  );
   const data = { revision: number, earlierRevision: earlier.number, pin };
   return recordEvent(
     revised,

@@ -7,6 +7,8 @@ import type { Store } from '../../shared/store/store.ts';
 /** A pool, and its machines as read after it. */
 export interface Snapshot extends MachineListing {
   readonly pool: Stored<Pool>;
+  /** Its plan waits for a look at the machines, to confirm that they have stayed usable. */
+  readonly needsLook?: boolean;
 }
 
 const MAX_PROBES = 20;

@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { changedFields } from '../../shared/domain/changes.ts';
-import { setObstacle } from '../../shared/domain/machine/node.ts';
+import { setObstacle, setVersionSkew } from '../../shared/domain/machine/node.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { recordHealth } from '../../shared/domain/machine/service.ts';
-import { membershipOf, serviceOf } from '../../shared/domain/machine/state.ts';
+import { membershipOf, registeredNodeOf, serviceOf } from '../../shared/domain/machine/state.ts';
 import { activeIn, fleetOf } from '../../shared/domain/planner/fleet.ts';
 import { assessHealth, type Examination } from '../../shared/domain/planner/health.ts';
 import { sweepEveryMsOf } from '../../shared/platform/platform.ts';
@@ -32,16 +32,26 @@ export async function storeHealth(
     if (!read || hasSameHealth(read, machine)) return false;
     // If the machine's health has changed since it was read, that was a removal or a sweep that knows as much as this one.
     await store.machines.apply(read, (current) =>
-      hasSameHealth(read, current)
-        ? recordHealth(setObstacle(current, membershipOf(machine)?.obstacle), serviceOf(machine) ?? {}, now)
-        : current,
+      hasSameHealth(read, current) ? withHealthOf(machine, current, now) : current,
     );
     return true;
   };
   return (await pMap(assessed, write, { concurrency: WRITE_CONCURRENCY })).includes(true);
 }
 
+function withHealthOf(assessed: Machine, machine: Machine, now: number): Machine {
+  const seen = setVersionSkew(
+    setObstacle(machine, membershipOf(assessed)?.obstacle),
+    registeredNodeOf(assessed)?.versionSkew,
+  );
+  return recordHealth(seen, serviceOf(assessed) ?? {}, now);
+}
+
 function hasSameHealth(one: Machine, other: Machine): boolean {
-  const healthOf = (machine: Machine): unknown[] => [machine.lifecycle, membershipOf(machine)?.obstacle];
+  const healthOf = (machine: Machine): unknown[] => [
+    machine.lifecycle,
+    membershipOf(machine)?.obstacle,
+    registeredNodeOf(machine)?.versionSkew,
+  ];
   return changedFields(healthOf(one), healthOf(other)).length === 0;
 }

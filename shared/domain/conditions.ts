@@ -23,6 +23,10 @@ export const observedConditionSchema = z.discriminatedUnion('type', [
     data: z.object({ reason: z.string(), first: resourceRefSchema, count: z.int() }),
   }),
   z.object({ type: z.literal('CredentialsExpiring'), data: expirySchema }),
+  z.object({
+    type: z.literal('SecretsChanged'),
+    data: z.object({ pool: z.string(), some: z.array(z.string()), count: z.int() }),
+  }),
   z.object({ type: z.literal('TableRestored'), data: z.object({}) }),
   /** A deleted pool's machines have gone, and the cloud still lists these. */
   z.object({ type: z.literal('ResourcesLeft'), data: z.object({ some: z.array(resourceRefSchema), count: z.int() }) }),
@@ -42,8 +46,11 @@ export type Condition =
   | { type: 'VmsNotFound'; data: Subject }
   | { type: 'RepairsNotHelping'; data: { rounds: number; pauseMs: number } }
   | { type: 'NodeNotUsable' | 'NodesUnderPressure'; data: Subject & { obstacle: Obstacle } }
-  | { type: 'RollingOut'; data: Subject & { revision: number } }
-  | { type: 'RolloutStalled'; data: { revision: number; cause: Explanation } }
+  | { type: 'RollingOut'; data: Subject & { revision: number; wait: Explanation | undefined } }
+  | { type: 'RolloutPaused'; data: Record<string, never> }
+  | { type: 'ZonesUneven'; data: { machinesByZone: Record<string, number>; rebalance: boolean } }
+  | { type: 'WaitingForHooks'; data: Subject & { point: string; hook: string; isOverdue: boolean } }
+  | { type: 'RolloutStalled'; data: { revision: number; cause: Explanation; isHalted: boolean } }
   | { type: 'RepairPaused'; data: { unhealthy: number; total: number; maxUnhealthy: Share } }
   | { type: 'ScaleDownBlocked'; data: { protected: number; replicas: number } }
   | { type: 'DrainBlocked'; data: Subject & { waitingFor: string; isRefused: boolean } }
@@ -111,12 +118,41 @@ export function explainCondition({ type, data }: Condition): Explanation {
     case 'NodesUnderPressure':
     case 'NodeNotUsable':
       return because(data.obstacle.reason, `${nameOf(data)}: ${data.obstacle.message}`);
-    case 'RollingOut':
-      return because('MachinesOutdated', `${nameOf(data)} still to be replaced by revision ${data.revision}.`);
+    case 'RollingOut': {
+      const left = `${nameOf(data)} still to be replaced by revision ${data.revision}.`;
+      return data.wait ? because(data.wait.reason, `${left} ${data.wait.message}`) : because('MachinesOutdated', left);
+    }
     case 'RolloutStalled':
       return because(
         data.cause.reason,
-        `Machines of revision ${data.revision} are not coming up, so the old ones stay: ${data.cause.message}`,
+        data.isHalted
+          ? `Revision ${data.revision} is halted, so the old machines stay until you run rollout undo, resume or promote: ${data.cause.message}`
+          : `Machines of revision ${data.revision} are not coming up, so the old ones stay: ${data.cause.message}`,
+      );
+    case 'RolloutPaused':
+      return because(
+        'Requested',
+        'No machine is replaced by a rollout until it is resumed. Scaling and healing go on.',
+      );
+    case 'ZonesUneven': {
+      const counts = Object.entries(data.machinesByZone).map(([zone, count]) => `${count} in ${zone}`);
+      const next = data.rebalance
+        ? 'They are evened out as the rollout limits and capacity allow.'
+        : 'Set rebalance: true to even them out.';
+      return because(
+        data.rebalance ? 'Rebalancing' : 'NotRebalanced',
+        `The machines are spread unevenly: ${counts.join(', ')}. ${next}`,
+      );
+    }
+    case 'WaitingForHooks':
+      return because(
+        data.isOverdue ? 'TimedOut' : 'Waiting',
+        `${nameOf(data)}: ${data.isOverdue ? 'still ' : ''}waiting for the hook ${data.point} "${data.hook}".`,
+      );
+    case 'SecretsChanged':
+      return because(
+        'MachinesHoldOldValues',
+        `A secret in the user data has changed since ${data.some.join(', ')}${andMore(data.count - data.some.length + 1)} got it. To replace the pool's machines, run: poolwright rollout restart ${data.pool}`,
       );
     case 'RepairPaused':
       return because(

@@ -18,12 +18,12 @@ export function withRemovalRequest(pool: Pool, ordinal: number, removal: Removal
 /** The machines that the pool's last plan added. */
 export function machineOrdersOf({ id, addition }: Pool): MachineOrder[] {
   if (!addition) return [];
-  const { firstOrdinal, groups, failedRounds, at } = addition;
+  const { firstOrdinal, groups, at } = addition;
   // Interleaved, so that the zones fill evenly while a large pool waits for its call budget.
   return groups
     .flatMap((group) => Array.from({ length: group.count }, (_, turn) => ({ group, turn })))
     .sort((a, b) => a.turn - b.turn)
-    .map(({ group: { revision, placement } }, index) => ({
+    .map(({ group: { revision, placement, failedRounds } }, index) => ({
       poolId: id,
       ordinal: firstOrdinal + index,
       revision,

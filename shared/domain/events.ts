@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type DrainLoss, describeLoss, drainLossSchema } from './drain.ts';
 import { formatDuration } from './duration.ts';
 import { faultSchema } from './errors.ts';
+import { hookPointSchema } from './hooks.ts';
 import { removalReasonSchema } from './removal.ts';
 import { describeResource, resourceRefSchema } from './vm.ts';
 
@@ -38,6 +39,21 @@ const newEventSchema = z.discriminatedUnion('type', [
   event('RolloutStarted', { revision: z.int(), cause: z.string(), fields }),
   event('ImageWithdrawn', { revision: z.int(), earlierRevision: z.int(), pin: z.string() }),
   event('CredentialsChanged', { name: z.string(), moved: z.boolean() }),
+  event('RolloutProgressing', { revision: z.int() }),
+  event('RolloutHalted', { revision: z.int(), reason: z.string(), cause: z.string() }),
+  event('RolloutCompleted', { revision: z.int() }),
+  event('RolloutPaused', {}),
+  event('RolloutResumed', {}),
+  event('RolloutPromoted', { revision: z.int() }),
+  event('HooksWaiting', { machine, point: hookPointSchema, hooks: z.array(z.string()) }),
+  event('HookCompleted', { machine, point: hookPointSchema, hook: z.string() }),
+  event('HookTimedOut', {
+    machine,
+    point: hookPointSchema,
+    hook: z.string(),
+    timeout: z.string(),
+    onTimeout: z.string(),
+  }),
   event('Scaled', { replicas: z.int() }),
   event('Paused', {}),
   event('Resumed', {}),
@@ -135,6 +151,24 @@ export function describeEvent({ type, data }: NewEvent): string {
       return `The cloud has withdrawn what revision ${data.earlierRevision} had pinned (${data.pin}). New machines get its successor, as revision ${data.revision}. Running ones stay.`;
     case 'CredentialsChanged':
       return `The credentials "${data.name}" were stored anew${data.moved ? ', for a cloud that has moved' : ''}.`;
+    case 'RolloutProgressing':
+      return `The canaries of revision ${data.revision} have passed, so the old machines are replaced.`;
+    case 'RolloutHalted':
+      return `The rollout of revision ${data.revision} is halted: ${data.cause}`;
+    case 'RolloutCompleted':
+      return `Revision ${data.revision} has replaced the old machines.`;
+    case 'RolloutPaused':
+      return 'The rollout is paused on request. Scaling and healing go on.';
+    case 'RolloutResumed':
+      return 'The rollout is resumed on request.';
+    case 'RolloutPromoted':
+      return `Revision ${data.revision} is promoted on request, and needs no more soak.`;
+    case 'HooksWaiting':
+      return `${data.machine} waits for ${data.point}: ${data.hooks.join(', ')}.`;
+    case 'HookCompleted':
+      return `The hook ${data.point} "${data.hook}" of ${data.machine} is complete.`;
+    case 'HookTimedOut':
+      return `The hook ${data.point} "${data.hook}" of ${data.machine} timed out after ${data.timeout} (onTimeout: ${data.onTimeout}).`;
     case 'Scaled':
       return `Scaled to ${data.replicas}.`;
     case 'Paused':

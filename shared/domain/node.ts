@@ -5,6 +5,8 @@ export const STARTUP_TAINT = {
   key: 'startup-taint.cluster-autoscaler.kubernetes.io/poolwright',
   effect: 'NoSchedule',
 } as const;
+/** Steers evicted pods away from nodes that a rollout will drain next. */
+export const OUTDATED_TAINT = { key: 'poolwright.dev/outdated', effect: 'PreferNoSchedule' } as const;
 export const POOL_LABEL = 'poolwright.dev/pool';
 export const MACHINE_LABEL = 'poolwright.dev/machine';
 
@@ -91,6 +93,25 @@ export interface ClusterNode {
   readonly readyChangedAt: number;
   /** Why it is unfit, such as `Ready is Unknown` or `DiskPressure`. Empty for a healthy node. */
   readonly problems: readonly string[];
+  /** The status of each of its conditions, by type. */
+  readonly conditions: Readonly<Record<string, string>>;
+  readonly kubeletVersion: string | undefined;
   /** Those of `pods`, `cpu` and `memory` of which it has none to allocate. */
   readonly exhausted: readonly string[];
+}
+
+/** How cluster-autoscaler's and Karpenter's users ask for a Node to be left alone. */
+const DO_NOT_DISRUPT = ['cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt'];
+
+/** The annotation with which a node asks not to be disrupted. A node that is not Ready has nothing left to protect. */
+export function doNotDisruptOn({ annotations, ready }: ClusterNode): string | undefined {
+  return ready ? DO_NOT_DISRUPT.find((key) => annotations[key] === 'true') : undefined;
+}
+
+/** What removing a node would cost its workloads. */
+export interface DisruptionCost {
+  /** The node or one of its pods asks not to be disrupted. */
+  readonly isGuarded: boolean;
+  /** Grows with the number of pods, and with how hard each is to move. */
+  readonly weight: number;
 }

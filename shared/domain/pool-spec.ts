@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { durationOrNeverSchema, durationOrZeroSchema, durationSchema } from './duration.ts';
+import { hooksSchema, storedHooksSchema } from './hooks.ts';
 import { FieldError, flag, wholeNumber } from './input.ts';
 import { poolNameSchema, storedNameSchema } from './names.ts';
 import { nodeSettingsSchema, storedNodeSettingsSchema } from './node.ts';
@@ -27,15 +28,56 @@ const rolloutSchema = z
   .strictObject({
     maxSurge: shareSchema.default(1).describe('VMs above `replicas` during a rollout. A percentage rounds up.'),
     maxUnavailable: shareSchema.default(0).describe('Ready machines below `replicas`. A percentage rounds down.'),
+    canary: shareSchema.default(1).describe('How many new machines must pass the soak before any old one goes.'),
+    soak: durationOrZeroSchema
+      .optional()
+      .describe('How long the canaries must stay usable. By default 5m in a cluster, and else 0s.'),
+    minReady: durationOrZeroSchema
+      .optional()
+      .describe('How long each later machine must stay usable before it replaces one.'),
+    onFailure: z.enum(['halt', 'undo']).default('halt').describe('What a rollout does when its machines turn out bad.'),
   })
   .refine(
     ({ maxSurge, maxUnavailable }) => shareOf(maxSurge, 100) + shareOf(maxUnavailable, 100) > 0,
     'maxSurge and maxUnavailable cannot both be zero, or no machine could ever be replaced',
   );
 
+const windowSchema = z.strictObject({
+  cron: z.string().trim().max(256).describe('When it opens, in five fields, such as "0 2 * * 6".'),
+  duration: durationSchema.describe('How long it stays open.'),
+  timeZone: z.string().trim().max(64).default('UTC').describe('An IANA name, such as Europe/Vienna.'),
+});
+export type MaintenanceWindow = z.infer<typeof windowSchema>;
+
+const maintenanceSchema = z.strictObject({
+  windows: z
+    .array(windowSchema)
+    .max(16)
+    .default([])
+    .describe('Rollouts, `maxAge` and rebalancing start to disrupt only in these.'),
+});
+
+const watchedConditionSchema = z.strictObject({
+  type: z.string().trim().min(1).max(316).describe("The node condition's type, such as GpuUnhealthy."),
+  // YAML reads a bare True as a boolean.
+  status: z
+    .preprocess(
+      (value) => (typeof value === 'boolean' ? (value ? 'True' : 'False') : value),
+      z.enum(['True', 'False', 'Unknown']),
+    )
+    .default('True')
+    .describe('The status that is bad.'),
+  timeout: durationSchema.optional().describe('How long it may last. By default `timeouts.health`.'),
+});
+
 const repairSchema = z.strictObject({
   maxConcurrent: wholeNumber(1, MAX_REPLICAS).default(3).describe('Most unhealthy machines being replaced at once.'),
   maxUnhealthy: shareSchema.default('40%').describe('Repair pauses above this, if at least three are unhealthy.'),
+  conditions: z
+    .array(watchedConditionSchema)
+    .max(32)
+    .optional()
+    .describe('More node conditions that make a machine unhealthy.'),
 });
 
 /** A pool as its owner writes it. */
@@ -48,15 +90,20 @@ export const poolInputSchema = z.strictObject({
   cluster: storedNameSchema.optional().describe('The name of a stored kubeconfig. Without it, plain VMs.'),
   template: templateSchema.describe('What each machine is like. Changing it starts a rollout.'),
   zones: z.array(zoneSchema).max(8, 'must list at most 8 zones').optional().describe('Zones to spread evenly over.'),
+  rebalance: flag
+    .optional()
+    .describe('Replaces machines to even out the zones, within the rollout limits and windows.'),
   node: nodeSettingsSchema.optional().describe('Labels and taints. Changing them needs no rollout.'),
   timeouts: timeoutsSchema.prefault({}),
   rollout: rolloutSchema.prefault({}),
   repair: repairSchema.prefault({}),
+  maintenance: maintenanceSchema.optional(),
+  hooks: hooksSchema.optional(),
   maxInFlight: wholeNumber(1, MAX_REPLICAS).optional().describe('Most machines being created at once.'),
   maxAge: durationSchema.optional().describe('Machines older than this are replaced, within the rollout limits.'),
   keepFailed: durationSchema.optional().describe('Keeps up to three failed VMs for this long, for inspection.'),
   orphans: z.enum(['collect', 'report']).default('collect').describe('What to do with resources that no machine owns.'),
-  paused: flag.optional().describe('The brake: nothing is added or removed. Left out, it stays as it is.'),
+  paused: flag.optional().describe('While true, nothing is added or removed. Left out, it stays as it is.'),
 });
 export type PoolInput = z.infer<typeof poolInputSchema>;
 
@@ -86,8 +133,28 @@ export const storedSettingsSchema = z.object({
     deregistration: z.string(),
     orphanGrace: z.string(),
   }),
-  rollout: z.object({ maxSurge: storedShare, maxUnavailable: storedShare }),
-  repair: z.object({ maxConcurrent: z.int(), maxUnhealthy: storedShare }),
+  rollout: z.object({
+    maxSurge: storedShare,
+    maxUnavailable: storedShare,
+    canary: storedShare,
+    soak: z.string().optional(),
+    minReady: z.string().optional(),
+    onFailure: z.enum(['halt', 'undo']),
+  }),
+  rebalance: z.boolean().optional(),
+  maintenance: z
+    .object({ windows: z.array(z.object({ cron: z.string(), duration: z.string(), timeZone: z.string() })) })
+    .optional(),
+  hooks: storedHooksSchema.optional(),
+  repair: z.object({
+    maxConcurrent: z.int(),
+    maxUnhealthy: storedShare,
+    conditions: z
+      .array(
+        z.object({ type: z.string(), status: z.enum(['True', 'False', 'Unknown']), timeout: z.string().optional() }),
+      )
+      .optional(),
+  }),
   maxInFlight: z.int().optional(),
   maxAge: z.string().optional(),
   keepFailed: z.string().optional(),

@@ -23,18 +23,34 @@ export const revisionSchema = z.object({
   isResolved: z.boolean(),
   /** The key of a pinned id that the cloud has since refused. */
   stalePin: z.string().optional(),
+  zones: z.array(z.string()),
   fallbackSizes: z.array(z.string()),
   cause: z.string(),
   createdAt: time,
 });
 export type Revision = z.infer<typeof revisionSchema>;
 
+const unfinishedRollout = z.object({
+  /** The latest revision whose rollout was completed. It stays here even if `history` drops it. */
+  lastGood: revisionSchema.optional(),
+  /** `replicas` before and after the change that made the revision. The difference is made of the new revision at once. */
+  sizes: z.object({ from: z.int(), to: z.int() }),
+  /** A person resumed the rollout then, so machines that were unhealthy before that do not halt it again. */
+  resumedAt: time.optional(),
+});
+
 /** How far the current revision has proved itself. It changes only a few times in a rollout. */
 const rolloutSchema = z.discriminatedUnion('state', [
-  /** `lastGood` is the latest revision whose machines took pods. It stays here even if `history` drops it. */
-  z.object({ state: z.literal('unproven'), lastGood: revisionSchema.optional() }),
-  z.object({ state: z.literal('proven') }),
+  unfinishedRollout.extend({ state: z.literal('canary') }),
+  /** The canaries have passed, or with `isPromoted` a person has vouched for the revision. */
+  unfinishedRollout.extend({ state: z.literal('progressing'), isPromoted: z.boolean().optional() }),
+  unfinishedRollout.extend({
+    state: z.literal('halted'),
+    cause: z.object({ reason: z.string(), message: z.string() }),
+  }),
+  z.object({ state: z.literal('complete') }),
 ]);
+export type Rollout = z.infer<typeof rolloutSchema>;
 
 /** What the planner must remember of repairs, because the records of the machines concerned do not last. */
 const repairsSchema = z.object({
@@ -54,10 +70,10 @@ const additionSchema = z.object({
     z.object({
       revision: revisionSchema.pick({ number: true, lineage: true, blueprint: true }),
       placement: placementSchema,
+      failedRounds: z.int(),
       count: z.int(),
     }),
   ),
-  failedRounds: z.int(),
   at: time,
 });
 export type Addition = z.infer<typeof additionSchema>;
@@ -76,6 +92,10 @@ export const poolSchema = z.object({
   /** Earlier revisions, newest first. */
   history: z.array(revisionSchema),
   rollout: rolloutSchema,
+  /** Set by `rollout pause`. Unlike `settings.paused`, it leaves scaling and healing on. */
+  isRolloutPaused: z.boolean().optional(),
+  /** With `maxSurge: 0` a zone had no capacity, so no machine is removed for rebalancing until then. */
+  rebalanceAfter: time.optional(),
   repairs: repairsSchema,
   /** Absent in a pool of release 0.1.0 until its first sweep. */
   accounts: z.array(accountAccessSchema).optional(),
@@ -115,7 +135,7 @@ export function newPool(parts: Pick<Pool, 'id' | 'settings' | 'revision' | 'tabl
     ...parts,
     generation: 0,
     history: [],
-    rollout: { state: 'unproven' },
+    rollout: { state: 'canary', sizes: { from: 0, to: 0 } },
     repairs: {},
     nextOrdinal: 1,
     requests: [],
@@ -148,14 +168,20 @@ export function withSettings(pool: Pool, settings: Pool['settings'], now: number
   };
 }
 
-export function withRevision(pool: Pool, revision: Revision): Pool {
+/** A new revision starts a rollout from the last good one. With `hasFallback` false, that one can make no more machines. */
+export function withRevision(
+  pool: Pool,
+  revision: Revision,
+  { hasFallback = true, replicasBefore = pool.settings.replicas } = {},
+): Pool {
   if (revision.number === pool.revision.number) return { ...pool, revision };
-  const lastGood = lastGoodRevision(pool);
+  const lastGood = hasFallback ? lastGoodRevision(pool) : undefined;
+  const sizes = { from: replicasBefore, to: pool.settings.replicas };
   return {
     ...pool,
     revision,
     history: [pool.revision, ...pool.history].slice(0, MAX_HISTORY),
-    rollout: revision.lineage === lastGood?.lineage ? { state: 'proven' } : { state: 'unproven', lastGood },
+    rollout: revision.lineage === lastGood?.lineage ? { state: 'complete' } : { state: 'canary', lastGood, sizes },
   };
 }
 
@@ -166,7 +192,7 @@ export function covers({ lineage, predecessors }: Revision, machine: Pick<Machin
 
 /** Undefined until one of the pool's machines has taken pods. */
 export function lastGoodRevision({ rollout, revision }: Pool): Revision | undefined {
-  return rollout.state === 'proven' ? revision : rollout.lastGood;
+  return rollout.state === 'complete' ? revision : rollout.lastGood;
 }
 
 /** Every revision that the pool can still go back to, newest first, beginning with the current one. */

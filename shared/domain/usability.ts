@@ -1,5 +1,7 @@
+import { minBy } from 'es-toolkit';
 import * as z from 'zod';
 import type { Bootstrap } from './bootstrap.ts';
+import { durationMs } from './duration.ts';
 import { type ClusterNode, type NodeSettings, type NodeTaint, UNINITIALIZED_TAINT } from './node.ts';
 
 /** Why a machine has no node that takes pods. Only `Unhealthy` is a fault of the machine; a person or a workload may cause the rest. */
@@ -11,6 +13,13 @@ export type Obstacle = z.infer<typeof obstacleSchema>;
 
 /** Whether an ordinary pod of the pool tolerates a taint. */
 export type Tolerates = (taint: NodeTaint) => boolean;
+
+/** An entry of `repair.conditions`. */
+export interface WatchedCondition {
+  readonly type: string;
+  readonly status: string;
+  readonly timeout?: string | undefined;
+}
 
 const MAX_NAMED = 3;
 /** Pods cause these, and the kubelet relieves them by evicting pods. The same pods would cause them on a new node. */
@@ -48,8 +57,12 @@ export function tolerationsOf(settings: NodeSettings | undefined, bootstrap: Boo
  * What keeps the scheduler from placing an ordinary pod on the node; undefined if the node is usable.
  * Joining, health and rollouts all go by this. If the node is unhealthy, that is the reason given.
  */
-export function obstacleOn(node: ClusterNode, tolerates: Tolerates): Obstacle | undefined {
-  const states = stateObstacles(node);
+export function obstacleOn(
+  node: ClusterNode,
+  tolerates: Tolerates,
+  watched: readonly WatchedCondition[] = [],
+): Obstacle | undefined {
+  const states = stateObstacles(node, watchedOn(node, watched));
   // Kubernetes mirrors conditions and cordons as taints, which would only say the same again.
   const taints = node.taints
     .filter((taint) => taint.effect !== 'PreferNoSchedule' && !tolerates(taint))
@@ -60,10 +73,34 @@ export function obstacleOn(node: ClusterNode, tolerates: Tolerates): Obstacle | 
   return all[0] && { reason: all[0].reason, message: `Node ${node.name} takes no pods. ${named.join(' ')}` };
 }
 
-function stateObstacles({ problems, ready, cordoned, exhausted }: ClusterNode): Obstacle[] {
+/** How long the node may stay unhealthy, where `repair.conditions` sets that. `usual` is `timeouts.health`. */
+export function healthTimeoutOn(
+  node: ClusterNode,
+  watched: readonly WatchedCondition[],
+  usual: string,
+): string | undefined {
+  const met = watchedOn(node, watched);
+  const isCovered = (problem: string): boolean =>
+    PRESSURES.includes(problem) || met.some((it) => nameOf(it) === problem);
+  const timeouts = [...met.map(({ timeout }) => timeout ?? usual), ...(node.problems.every(isCovered) ? [] : [usual])];
+  return met.length > 0 ? minBy(timeouts, durationMs) : undefined;
+}
+
+function watchedOn({ conditions }: ClusterNode, watched: readonly WatchedCondition[]): WatchedCondition[] {
+  return watched.filter(({ type, status }) => conditions[type] === status);
+}
+
+function nameOf({ type, status }: WatchedCondition): string {
+  return status === 'True' ? type : `${type} is ${status}`;
+}
+
+function stateObstacles(node: ClusterNode, watched: readonly WatchedCondition[]): Obstacle[] {
+  const { ready, cordoned, exhausted } = node;
+  const problems = [...new Set([...node.problems, ...watched.map(nameOf)])];
   const cause = ready ? 'Its kubelet or an add-on clears that.' : 'It needs its kubelet and a network plugin to run.';
   const obstacles: Obstacle[] = [];
-  const reason = problems.every((problem) => PRESSURES.includes(problem)) ? 'Pressure' : 'Unhealthy';
+  const reason =
+    watched.length === 0 && problems.every((problem) => PRESSURES.includes(problem)) ? 'Pressure' : 'Unhealthy';
   if (problems.length > 0) obstacles.push({ reason, message: `${problems.join(', ')}. ${cause}` });
   if (cordoned) obstacles.push({ reason: 'Cordoned', message: 'It is cordoned, until someone runs kubectl uncordon.' });
   if (exhausted.length > 0) {

@@ -1,5 +1,5 @@
 import { RemoteError } from '../domain/errors.ts';
-import type { ClusterNode, NodeSettings } from '../domain/node.ts';
+import type { ClusterNode, DisruptionCost, NodeSettings } from '../domain/node.ts';
 
 export interface TokenRequest {
   /** Six lower-case letters and digits. It is no secret, and is stored before the token is made. */
@@ -38,6 +38,11 @@ export interface CertificateRequest {
   readonly hosts: readonly string[] | undefined;
 }
 
+export interface DrainObstacle {
+  readonly kind: 'budget' | 'pod';
+  readonly message: string;
+}
+
 export interface DrainTimes {
   /** When the drain began. */
   readonly since?: number | undefined;
@@ -67,6 +72,8 @@ export interface Cluster {
   /** Tells this cluster from any other, whatever its address. */
   identity(): Promise<string>;
   joinInfo(): Promise<JoinInfo>;
+  /** The API server's, such as `v1.34.1`. Undefined if it does not tell. */
+  version(): Promise<string | undefined>;
 
   /**
    * Makes the machine's token or reads it back, and moves its expiry forward if that is earlier than asked.
@@ -92,6 +99,11 @@ export interface Cluster {
     settings: NodeSettings,
     registeredWith?: NodeSettings,
   ): Promise<ClusterNode | undefined>;
+
+  /** What removing each node would cost, by its name. It takes one paged list of the cluster's pods. */
+  disruptionCosts(): Promise<Map<string, DisruptionCost>>;
+  /** The budgets and pods that would block the drain of these nodes right now. */
+  drainObstacles(nodes: ReadonlySet<string>): Promise<DrainObstacle[]>;
 
   /** Keeps new pods off the node and has load balancers drop it. It makes no call if nothing would change. */
   cordon(node: ClusterNode): Promise<void>;

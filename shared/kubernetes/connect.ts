@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { RemoteError } from '../domain/errors.ts';
 import type { Connection } from '../http/connection.ts';
-import { Api } from './api.ts';
+import { Api, tolerate } from './api.ts';
 import type { Cluster } from './cluster.ts';
 import { evictPods, remainingPods } from './evictions.ts';
 import { joinInfo } from './join-info.ts';
@@ -12,6 +12,7 @@ import { missingRights } from './rights.ts';
 import { approveCertificate, pendingCertificateRequests } from './serving-certificates.ts';
 import { deleteToken, ensureToken } from './tokens.ts';
 import { attachedVolumes } from './volumes.ts';
+import { disruptionCosts, drainObstacles } from './workloads.ts';
 
 /** Short, so that a cluster rebuilt behind the same address is soon noticed. */
 const FACT_LIFETIME_MS = 60_000;
@@ -28,6 +29,9 @@ export function connectCluster(credentials: ClusterCredentials, connection: Conn
   return {
     identity: () => remembered('cluster-identity', () => identity(api)),
     joinInfo: () => remembered('cluster-join-info', () => joinInfo(api, credentials)),
+    version: () => remembered('cluster-version', () => version(api)),
+    disruptionCosts: () => disruptionCosts(api),
+    drainObstacles: (nodes) => drainObstacles(api, nodes),
     ensureToken: (request) => ensureToken(api, request),
     deleteToken: (token) => deleteToken(api, token),
     listNodes: (which) => listNodes(api, which),
@@ -52,4 +56,10 @@ async function identity(api: Api): Promise<string> {
   const namespace = await api.find(request, namespaceSchema);
   if (!namespace) throw new RemoteError('Transient', 'cluster: the API server does not find the namespace kube-system');
   return namespace.metadata.uid;
+}
+
+/** Any authenticated caller may read it, unless the cluster's operator has taken that away. */
+async function version(api: Api): Promise<string | undefined> {
+  const reply = api.call({ action: 'read its version', path: '/version' }, z.object({ gitVersion: z.string() }));
+  return (await reply.catch(tolerate('Forbidden', 'NotFound')))?.gitVersion;
 }

@@ -4,7 +4,7 @@ import type { ClusterNode } from '../domain/node.ts';
 import { type Api, anyObject, StatusError } from './api.ts';
 import { type DrainTimes, EvictionError, type EvictionProgress } from './cluster.ts';
 import { drainOrder } from './drain-order.ts';
-import { DO_NOT_DISRUPT, type Pod, podsOn } from './pods.ts';
+import { type Pod, podsOn } from './pods.ts';
 
 /** More than the 110 pods that a node runs by default. */
 const MAX_EVICTIONS = 128;
@@ -28,7 +28,7 @@ export async function evictPods(api: Api, node: ClusterNode, times: DrainTimes =
     now,
   );
   const isOutOfTime = (pod: Pod): boolean => askedAt + pod.graceMs >= (times.stopBy ?? Infinity);
-  const isSpared = (pod: Pod): boolean => pod.asksNotToBeDisrupted && !pod.finished && node.ready && !isOutOfTime(pod);
+  const isSpared = (pod: Pod): boolean => pod.doNotDisrupt !== undefined && !pod.finished && node.ready && !isOutOfTime(pod);
   const ask = (pods: readonly Pod[]): Promise<Outcome[]> => askToLeave(api, pods, isSpared);
 
   const outcomes = await ask(current);
@@ -58,8 +58,12 @@ async function askToLeave(api: Api, pods: readonly Pod[], isSpared: (pod: Pod) =
   for (const outcome of outcomes)
     if (outcome.state === 'failed' && !outcome.pod.finished) throw new EvictionError(outcome.error);
 
-  const by = `its annotation ${DO_NOT_DISRUPT}`;
-  return [...outcomes, ...unasked.filter(isSpared).map((pod): Outcome => ({ state: 'blocked', pod, by }))];
+  return [
+    ...outcomes,
+    ...unasked
+      .filter(isSpared)
+      .map((pod): Outcome => ({ state: 'blocked', pod, by: `its annotation ${pod.doNotDisrupt}` })),
+  ];
 }
 
 function progressOf(awaited: readonly Pod[], outcomes: readonly Outcome[]): EvictionProgress {

@@ -42,6 +42,7 @@ const wireSchema = z.object({
         .array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: time.nullish() }))
         .default([]),
       allocatable: strings,
+      nodeInfo: z.object({ kubeletVersion: z.string().optional() }).optional(),
     })
     .prefault({}),
 });
@@ -125,7 +126,7 @@ function pathOf(name: string): string {
 }
 
 function toClusterNode(
-  { metadata, spec, status: { conditions, allocatable } }: z.infer<typeof wireSchema>,
+  { metadata, spec, status: { conditions, allocatable, nodeInfo } }: z.infer<typeof wireSchema>,
   { aheadMs }: Api,
 ): ClusterNode {
   const onOurClock = (at: number | undefined): number => (at === undefined ? Date.now() : at - aheadMs);
@@ -147,6 +148,8 @@ function toClusterNode(
     silent: status === 'Unknown',
     readyChangedAt: onOurClock(readiness?.lastTransitionTime ?? metadata.creationTimestamp),
     problems: [...(ready ? [] : [`Ready is ${status}`]), ...faults.map(({ type }) => type)],
+    conditions: Object.fromEntries(conditions.map((it) => [it.type, it.status])),
+    kubeletVersion: nodeInfo?.kubeletVersion,
     exhausted: ['pods', 'cpu', 'memory'].filter((resource) => allocatable[resource] === '0'),
   };
 }

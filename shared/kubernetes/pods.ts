@@ -2,7 +2,11 @@ import * as z from 'zod';
 import { SECOND } from '../domain/duration.ts';
 import type { Api } from './api.ts';
 
-export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+/** How Karpenter's and cluster-autoscaler's users ask for a pod to be left alone. */
+const DO_NOT_DISRUPT = {
+  'karpenter.sh/do-not-disrupt': 'true',
+  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
+};
 
 /** From the least critical up. No other class can have a priority as high as theirs. */
 const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
@@ -34,7 +38,12 @@ export interface Pod {
   readonly termination: { readonly dueAt: number; readonly graceMs: number } | undefined;
   /** A replacement can get past the cordon, by tolerating it or because its controller names the node. */
   readonly mayReturn: boolean;
-  readonly asksNotToBeDisrupted: boolean;
+  /** The annotation with which it asks not to be disrupted. */
+  readonly doNotDisrupt: string | undefined;
+  readonly node: string | undefined;
+  readonly labels: Readonly<Record<string, string>>;
+  /** A controller will replace it. */
+  readonly hasController: boolean;
   /** The names of its PersistentVolumeClaims. */
   readonly claims: readonly string[];
   readonly hasInlineDisk: boolean;
@@ -58,11 +67,13 @@ const wireSchema = z.object({
     creationTimestamp: time.nullish(),
     deletionTimestamp: time.nullish(),
     deletionGracePeriodSeconds: z.number().default(0),
+    labels: z.record(z.string(), z.string()).default({}),
     annotations: z.record(z.string(), z.string()).default({}),
     ownerReferences: z.array(z.object({ kind: z.string(), controller: z.boolean().optional() })).default([]),
   }),
   spec: z
     .object({
+      nodeName: z.string().optional(),
       priorityClassName: z.string().default(''),
       terminationGracePeriodSeconds: z.number().default(30),
       volumes: z.array(volumeSchema).default([]),
@@ -76,6 +87,13 @@ const podSchema = wireSchema.transform(toPod);
 export function podsOn(api: Api, nodeName: string): Promise<Pod[]> {
   const query = { fieldSelector: `spec.nodeName=${nodeName}` };
   return api.list({ action: `list the pods of node ${nodeName}`, path: '/api/v1/pods', query }, podSchema);
+}
+
+/** The pods that a drain would evict, on every node of the cluster, in one paged list. */
+export async function evictablePods(api: Api): Promise<Pod[]> {
+  const query = { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' };
+  const pods = await api.list({ action: 'list pods', path: '/api/v1/pods', query }, podSchema);
+  return pods.filter(({ kind, finished, termination }) => kind === 'workload' && !finished && !termination);
 }
 
 function toPod({ metadata, spec, status }: z.infer<typeof wireSchema>): Pod {
@@ -93,7 +111,10 @@ function toPod({ metadata, spec, status }: z.infer<typeof wireSchema>): Pod {
     graceMs: spec.terminationGracePeriodSeconds * SECOND,
     termination: dueAt ? { dueAt, graceMs: metadata.deletionGracePeriodSeconds * SECOND } : undefined,
     mayReturn: owner !== undefined || spec.tolerations.some(coversCordon),
-    asksNotToBeDisrupted: annotations[DO_NOT_DISRUPT] === 'true',
+    doNotDisrupt: Object.entries(DO_NOT_DISRUPT).find(([key, value]) => annotations[key] === value)?.[0],
+    node: spec.nodeName,
+    labels: metadata.labels,
+    hasController: owner !== undefined,
     claims: spec.volumes.flatMap((volume) =>
       volume.ephemeral ? `${name}-${volume.name}` : (volume.persistentVolumeClaim?.claimName ?? []),
     ),

@@ -18,6 +18,7 @@ export const NEEDED_RIGHTS: readonly Right[] = [
   ...['get', 'list', 'patch', 'delete'].map((verb) => ({ verb, resource: 'nodes' })),
   { verb: 'list', resource: 'pods' },
   { verb: 'create', resource: 'pods', subresource: 'eviction' },
+  { verb: 'list', group: 'policy', resource: 'poddisruptionbudgets' },
   { verb: 'get', resource: 'persistentvolumeclaims' },
   { verb: 'list', group: 'storage.k8s.io', resource: 'volumeattachments' },
   ...['create', 'get', 'patch', 'delete'].map((verb) => ({ verb, resource: 'secrets', namespace: 'kube-system' })),

@@ -13,6 +13,7 @@ import {
 } from '../domain/template.ts';
 import { assertReadable } from '../domain/text.ts';
 import { asksForToken } from '../domain/user-data.ts';
+import { checkWindows } from '../domain/windows.ts';
 import type { Provider } from './driver.ts';
 import { isProviderName, loadProvider, PROVIDER_NAMES } from './registry.ts';
 import { checkUserData } from './user-data.ts';
@@ -26,6 +27,7 @@ export async function parsePoolInput(value: unknown): Promise<PoolInput> {
   const written = parseInput(poolInputSchema, value);
   checkSize(written, written.replicas);
   checkClusterFields(written);
+  checkWindows(written.maintenance?.windows ?? [], Date.now());
 
   const provider = await providerOf(written.template);
   const pool = { ...written, template: parseTemplate(provider, written.template) };
@@ -52,10 +54,11 @@ function providerOf({ provider: name }: Template): Promise<Provider> {
   throw new FieldError(['template', 'provider'], advice);
 }
 
-function checkClusterFields({ cluster, node, template }: PoolInput): void {
+function checkClusterFields({ cluster, node, repair, template }: PoolInput): void {
   if (cluster) return;
   const advice = 'needs a cluster: set `cluster` to the name of a stored kubeconfig';
   if (node) throw new FieldError(['node'], advice);
+  if (repair.conditions?.length) throw new FieldError(['repair', 'conditions'], advice);
   if (template.bootstrap) throw new FieldError(['template', 'bootstrap'], advice);
   if (asksForToken(template.userData)) throw new FieldError(['template', 'userData'], `<<BOOTSTRAP_TOKEN>> ${advice}`);
 }

@@ -1,12 +1,13 @@
 import { type Drain, type DrainLoss, spentBy } from '../domain/drain.ts';
 import { durationMs, MINUTE, SECOND } from '../domain/duration.ts';
-import type { ClusterNode } from '../domain/node.ts';
+import { type ClusterNode, doNotDisruptOn } from '../domain/node.ts';
 import { type Pool, poolClock } from '../domain/pool.ts';
 import { pollSeconds } from '../domain/timing.ts';
 import { type Cluster, EvictionError } from '../kubernetes/cluster.ts';
 
 /** Only a working kubelet can stop a pod or unmount a volume, and one that has not been Ready for this long hardly will. */
 const KUBELET_PATIENCE_MS = 5 * MINUTE;
+const LAST_GRACE_MS = MINUTE;
 const SLOWEST_LOOK_SECONDS = 300;
 const DEREGISTERING = 'Waiting for load balancers to stop sending traffic to the node';
 
@@ -18,6 +19,8 @@ export interface DrainTerms {
   readonly vmEndsAt?: number | undefined;
   /** The cloud says that the VM has gone already. */
   readonly isVmGone?: boolean;
+  /** Nobody asked for this node in particular to go, so its own wish not to be disrupted counts. */
+  readonly isVoluntary?: boolean;
   /** For a caller that cannot choose when it looks again. */
   readonly looksEverySeconds?: number;
 }
@@ -60,7 +63,12 @@ export async function lookAtDrain(
   // Two looks early, so that a pod's time does not run out between one look and the next.
   const stopBy = Math.min(deadlineAt, terms.vmEndsAt ?? Infinity) - 2 * usualSeconds * SECOND;
 
-  const { waitingFor, leftBehind, error, ...findings } = await emptyNode(cluster, node, known, stopBy);
+  // Its pods still get a grace period if the deadline comes.
+  const guard = terms.isVoluntary && Date.now() + LAST_GRACE_MS < stopBy ? doNotDisruptOn(node) : undefined;
+  const found: Findings = guard
+    ? { waitingFor: `Waiting for node ${node.name} to lose its annotation ${guard}`, blocked: true }
+    : await emptyNode(cluster, node, known, stopBy);
+  const { waitingFor, leftBehind, error, ...findings } = found;
   const isStuck = isBroken(node) && !findings.blocked && spentMs >= KUBELET_PATIENCE_MS;
   if (waitingFor && Date.now() >= deadlineAt) return giveUp(cluster, node, { timeout, cause: waitingFor });
   if (Date.now() >= deregisteredAt) {

@@ -1,3 +1,4 @@
+import { pick } from 'es-toolkit';
 import type * as z from 'zod';
 import { type AccountAccess, type HasAccounts, withAccess } from '../domain/accounts.ts';
 import type { Draft } from '../domain/blueprint.ts';
@@ -22,10 +23,12 @@ export async function resolveDraft(
 ): Promise<Resolution> {
   const draft: Draft = { ...start, pins: { ...start.pins }, variants: {} };
   const variants: Draft['variants'] = {};
+  const used = new Set<string>();
   let placement: Placement = {};
   let access: AccountAccess | undefined;
 
   const pin = async <Value>(key: string, schema: z.ZodType<Value>, lookUp: () => Promise<Value>): Promise<Value> => {
+    used.add(key);
     const pinned = Object.hasOwn(draft.pins, key) ? schema.safeParse(draft.pins[key]) : undefined;
     if (pinned?.success) return pinned.data;
     const value = await lookUp();
@@ -49,7 +52,8 @@ export async function resolveDraft(
         : undefined;
       variants[placementKey(placement)] = { resolved, network };
     }
-    return { outcome: 'resolved', draft: { ...draft, variants }, access };
+    // A name that a later edit brings back must be looked up again, so its pin does not linger.
+    return { outcome: 'resolved', draft: { ...draft, pins: pick(draft.pins, [...used]), variants }, access };
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     const isRefuted = error instanceof TemplateError || error instanceof StoredTextError;

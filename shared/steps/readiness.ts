@@ -4,9 +4,10 @@ import { markRunning } from '../domain/machine/service.ts';
 import { isInService } from '../domain/machine/state.ts';
 import type { StepContext } from './context.ts';
 
-/** Commits a transition of a machine's VM. A plain VM has no node to wait for, so once initialized it is Running. */
+/** Commits a transition of a machine's VM. With no node and no hook to wait for, it is Running once it is initialized. */
 export function commitVmProgress(context: StepContext, transition: Transition): Promise<void> {
-  return context.pool.settings.cluster ? context.commit(transition) : commitRunning(context, transition);
+  const { cluster, hooks } = context.pool.settings;
+  return cluster || hooks?.beforeReady ? context.commit(transition) : commitRunning(context, transition);
 }
 
 export async function commitRunning(context: StepContext, before: Transition = (machine) => machine): Promise<void> {

@@ -2,6 +2,7 @@ import { MINUTE, SECOND } from '../domain/duration.ts';
 import { RemoteError } from '../domain/errors.ts';
 import { afterLateStep, afterStepBack } from '../domain/machine/clock-steps.ts';
 import { clearStepErrors, summaryOf } from '../domain/machine/execution.ts';
+import { pendingHooksOf } from '../domain/machine/hooks.ts';
 import { machineSummarySchema } from '../domain/machine/record.ts';
 import { failureOf } from '../domain/machine/state.ts';
 import { FORMAT_VERSION, type Payload, parseVersioned, payloadSchema } from '../domain/messages.ts';
@@ -150,13 +151,15 @@ async function conclude(
 ): Promise<Outcome> {
   if (!isOwner(payload, machine)) return SUPERSEDED;
   const next = nextFor(machine);
-  if (isStep(next)) {
+  const isHooked = pendingHooksOf(pool.settings, machine).length > 0;
+  if (isStep(next) && !isHooked) {
     await flushMachineEvents(services, pool.id, [machine]);
     return { ...outcome, ...summaryOf(machine), next };
   }
 
   // The reconcile that this asks for also delivers the machine's events.
   await services.queues.notify(pool);
+  if (isHooked) return held(outcome.status);
   const failure = failureOf(machine);
   const status = next === 'failed' && failure ? `${failure.kind}: ${failure.message}` : outcome.status;
   return { ...summaryOf(machine), next, status };

@@ -23,6 +23,8 @@ export const BOOT_ERROR: Fault = { kind: 'Transient', message: 'the disk would n
 const settingsSchema = poolSpecSchema.omit({ template: true });
 export const DONE = { handle: {}, resources: [], progress: undefined, done: true };
 
+const zonesOf = ({ zones }: Settings) => (zones ?? []) as string[];
+
 export const INTENT = { token: 'token', horizonAt: 0 };
 
 export function sendCreate(machine: Machine, now: number): Machine {
@@ -53,7 +55,7 @@ export class PaperPool {
       id: 'workers-abc123',
       createdAt,
       settings: settingsSchema.parse({ name: 'workers', credentials: 'cloud', paused: false, ...settings }),
-      revision: { number: 1, lineage: 1, blueprint: 'b', isResolved: true, fallbackSizes, cause: 'created', createdAt },
+      revision: { number: 1, lineage: 1, blueprint: 'b', isResolved: true, zones: zonesOf(settings), fallbackSizes, cause: 'created', createdAt },
       table: 'table',
     });
     this.settle();

@@ -23,6 +23,13 @@ export const CLUSTER_ENDPOINTS: Endpoint[] = [
       jsonResponse(200, { kind: 'Namespace', metadata: { name: 'kube-system', uid: ledger.identity } }),
   },
   {
+    role: 'getVersion',
+    method: 'GET',
+    path: /^\/version$/,
+    serve: ({ settings }) =>
+      jsonResponse(200, { major: '1', minor: settings.version.split('.')[1], gitVersion: settings.version }),
+  },
+  {
     role: 'getClusterInfo',
     method: 'GET',
     path: /^\/api\/v1\/namespaces\/kube-public\/configmaps\/cluster-info$/,

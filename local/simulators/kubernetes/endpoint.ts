@@ -7,6 +7,8 @@ import type { Workloads } from './workloads.ts';
 export type ClusterRole =
   | 'identify'
   | 'getClusterInfo'
+  | 'getVersion'
+  | 'listBudgets'
   | 'reviewAccess'
   | 'getNode'
   | 'listNodes'
@@ -31,6 +33,7 @@ export interface ApiCall {
     readonly pageSize: number;
     readonly deniedRights: readonly string[];
     readonly publishedServer: string | undefined;
+    readonly version: string;
   };
   /** From the path. */
   readonly name: string;

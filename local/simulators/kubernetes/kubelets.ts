@@ -25,6 +25,8 @@ export interface KubeletSettings {
   keptTaints: readonly NodeTaint[];
   /** From the kubelet's start until the node is Ready; `Infinity` for never. */
   readySeconds: number;
+  /** By default the API server's. */
+  version?: string | undefined;
 }
 
 const DEFAULT_SETTINGS: KubeletSettings = {
@@ -127,6 +129,7 @@ class Kubelet {
       name,
       vmId: this.#vm.id,
       labels,
+      kubeletVersion: this.#settings.version,
       maxPods: Number(flags['max-pods'] ?? 110),
       taints: [
         ...taints.filter(({ key }) => !omitsStartupTaint || key !== STARTUP_TAINT.key),

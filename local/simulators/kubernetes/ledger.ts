@@ -34,6 +34,7 @@ export interface LedgerNode extends Entry {
   cordoned: boolean;
   /** What its kubelet reports as `status.allocatable.pods`. */
   maxPods: number;
+  readonly kubeletVersion: string;
   /** When it lost the startup taint; never, if it registered without. */
   untaintedAt?: number;
   cordonedAt?: number;

@@ -121,6 +121,10 @@ function render(node: LedgerNode): object {
   return {
     metadata: { ...metadataOf(node), labels: unlessEmpty(node.labels), annotations: unlessEmpty(node.annotations) },
     spec: { providerID: node.providerId, unschedulable: node.cordoned || undefined, taints: unlessEmpty(node.taints) },
-    status: { conditions: unlessEmpty(conditions), allocatable: { pods: String(node.maxPods) } },
+    status: {
+      conditions: unlessEmpty(conditions),
+      allocatable: { pods: String(node.maxPods) },
+      nodeInfo: { kubeletVersion: node.kubeletVersion },
+    },
   };
 }

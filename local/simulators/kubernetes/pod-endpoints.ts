@@ -34,6 +34,13 @@ export const POD_ENDPOINTS: Endpoint[] = [
     serve: evict,
   },
   {
+    role: 'listBudgets',
+    method: 'GET',
+    path: /^\/apis\/policy\/v1\/poddisruptionbudgets$/,
+    right: 'list poddisruptionbudgets',
+    serve: listBudgets,
+  },
+  {
     role: 'listAttachments',
     method: 'GET',
     path: /^\/apis\/storage\.k8s\.io\/v1\/volumeattachments$/,
@@ -87,6 +94,20 @@ function denial({ name, pod, message, reason }: AdmissionPolicy): HttpResponse {
   const verdict = `ValidatingAdmissionPolicy '${name}' with binding '${name}' denied request: ${message}`;
   const details = { name: pod, kind: 'pods', causes: [{ message: verdict }] };
   return failure(reason === 'Invalid' ? 422 : 403, reason, `pods "${pod}" is forbidden: ${verdict}`, details);
+}
+
+function listBudgets(call: ApiCall): HttpResponse {
+  const { workloads } = call;
+  return page(
+    call,
+    'PodDisruptionBudgetList',
+    workloads.budgets.map((it) => [`${it.namespace}/${it.name}`, it]),
+    (budget) => ({
+      metadata: { namespace: budget.namespace, name: budget.name },
+      spec: { minAvailable: budget.minAvailable, selector: { matchLabels: { app: budget.app } } },
+      status: { disruptionsAllowed: Math.max(0, workloads.healthyPods(budget) - budget.minAvailable) },
+    }),
+  );
 }
 
 function listAttachments(call: ApiCall): HttpResponse {

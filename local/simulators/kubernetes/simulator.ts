@@ -26,6 +26,8 @@ export interface ClusterSettings extends ServerSettings, WorkloadSettings {
   deniedRights: readonly string[];
   /** The address in kube-public/cluster-info. Undefined for a cluster without that ConfigMap, such as k3s. */
   publishedServer: string | undefined;
+  /** The API server's, and by default each kubelet's. */
+  version: string;
 }
 
 const DEFAULT_SETTINGS: ClusterSettings = {
@@ -34,6 +36,7 @@ const DEFAULT_SETTINGS: ClusterSettings = {
   pageSize: Infinity,
   deniedRights: [],
   publishedServer: 'https://control-plane.test:6443',
+  version: 'v1.34.1',
   terminationSeconds: 5,
   detachSeconds: 5,
 };
@@ -63,7 +66,7 @@ const REASONS: Record<number, string> = {
 };
 
 export type NodeRequest = { readonly name: string; readonly ready?: ConditionStatus } & Partial<
-  Pick<LedgerNode, 'providerId' | 'labels' | 'taints' | 'vmId' | 'maxPods'>
+  Pick<LedgerNode, 'providerId' | 'labels' | 'taints' | 'vmId' | 'maxPods' | 'kubeletVersion'>
 >;
 
 export type CertificateRequest = { readonly node: string; readonly altNames: readonly string[] } & Partial<
@@ -108,6 +111,7 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
     taints = [],
     vmId,
     maxPods = 110,
+    kubeletVersion = this.settings.version,
     ready = 'False',
   }: NodeRequest): LedgerNode {
     return this.ledger.nodeStore.add({
@@ -123,6 +127,7 @@ export class ClusterSimulator extends SimulatedServer<ClusterRole, ClusterSettin
       conditions: { Ready: { status: ready, changedAt: Date.now() } },
       cordoned: false,
       maxPods,
+      kubeletVersion,
     });
   }
 

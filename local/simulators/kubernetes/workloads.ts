@@ -208,7 +208,10 @@ export class Workloads {
 
   #emptiestNode(): string | undefined {
     const load = (name: string): number => this.#podsByNode.get(name)?.size ?? 0;
-    const names = this.#ledger.nodes.filter(takesPods).map(({ name }) => name);
+    const feasible = this.#ledger.nodes.filter(takesPods);
+    // The scheduler gives a PreferNoSchedule taint more weight than an even load.
+    const preferred = feasible.filter(({ taints }) => taints.length === 0);
+    const names = (preferred.length > 0 ? preferred : feasible).map(({ name }) => name);
     return names.reduce((best, name) => (best !== undefined && load(best) <= load(name) ? best : name), names[0]);
   }
 

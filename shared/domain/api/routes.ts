@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hookPointSchema } from '../hooks.ts';
 import { flag, wholeNumber } from '../input.ts';
 import { scaleDownSchema } from '../machine/record.ts';
 import { storedNameSchema } from '../names.ts';
@@ -133,6 +134,14 @@ export const ROUTES = {
     statuses: [200],
     reply: machineViewSchema,
   },
+  completeHook: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/machines/{machine}/hooks/{hook}/complete',
+    summary: 'Let a machine go on that a hook holds',
+    query: z.strictObject({ point: hookPointSchema.optional() }),
+    statuses: [200],
+    reply: machineViewSchema,
+  },
   getRollout: {
     method: 'GET',
     path: '/v1/pools/{pool}/rollout',
@@ -152,14 +161,36 @@ export const ROUTES = {
     method: 'POST',
     path: '/v1/pools/{pool}/rollout/undo',
     summary: 'Go back to the previous template, or to that of a given revision',
-    query: z.strictObject({ toRevision: wholeNumber(1, 1e9).optional() }),
-    statuses: [202],
-    reply: poolViewSchema,
+    query: z.strictObject({ toRevision: wholeNumber(1, 1e9).optional(), dryRun: toggle }),
+    statuses: [202, 200],
+    reply: z.union([planViewSchema, poolViewSchema]),
   },
   restartRollout: {
     method: 'POST',
     path: '/v1/pools/{pool}/rollout/restart',
     summary: "Resolve the template's names again and replace every machine",
+    query: z.strictObject({ dryRun: toggle }),
+    statuses: [202, 200],
+    reply: z.union([planViewSchema, poolViewSchema]),
+  },
+  pauseRollout: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/rollout/pause',
+    summary: 'Stop replacing machines, and go on scaling and healing',
+    statuses: [202],
+    reply: poolViewSchema,
+  },
+  resumeRollout: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/rollout/resume',
+    summary: 'Go on with a paused rollout, or give a halted one another try',
+    statuses: [202],
+    reply: poolViewSchema,
+  },
+  promoteRollout: {
+    method: 'POST',
+    path: '/v1/pools/{pool}/rollout/promote',
+    summary: 'Accept the new revision without the rest of its soak',
     statuses: [202],
     reply: poolViewSchema,
   },

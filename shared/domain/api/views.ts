@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { changeSchema } from '../changes.ts';
 import { faultSchema } from '../errors.ts';
 import { actorSchema } from '../events.ts';
+import { hookPointSchema } from '../hooks.ts';
 import { scaleDownSchema } from '../machine/record.ts';
 import { phaseSchema } from '../phases.ts';
 import { poolSpecSchema } from '../pool-spec.ts';
@@ -35,6 +36,18 @@ export const blockedViewSchema = z.object({
 });
 export type BlockedView = z.infer<typeof blockedViewSchema>;
 
+export const rolloutViewSchema = z.object({
+  state: z.enum(['canary', 'progressing', 'halted', 'complete']),
+  paused: z.boolean().describe('By `rollout pause`.'),
+  lastGoodRevision: z
+    .int()
+    .optional()
+    .describe('Repairs and scale-ups get it while the state is `canary` or `halted`.'),
+  soakEndsAt: timestamp.optional(),
+  nextWindowAt: timestamp.optional().describe('When the next maintenance window opens, if none is open.'),
+});
+export type RolloutView = z.infer<typeof rolloutViewSchema>;
+
 export const unreadableViewSchema = z.object({ name: z.string(), message: z.string() });
 export type UnreadableView = z.infer<typeof unreadableViewSchema>;
 
@@ -45,6 +58,7 @@ export const poolStatusSchema = z.object({
   phases: z.partialRecord(phaseSchema, z.int()),
   revision: z.int(),
   settled: z.boolean().describe('Exactly `desired` machines exist, all Running on the current revision.'),
+  rollout: rolloutViewSchema.optional().describe('Left out while there is nothing to say.'),
   conditions: z.array(conditionViewSchema),
   blocked: z.array(blockedViewSchema).optional().describe('Removals that the disruption policy holds back, if any.'),
 });
@@ -68,6 +82,17 @@ export const planViewSchema = z.object({
   rollout: z.boolean().describe('Whether machines would be replaced.'),
   create: z.int().describe('Machines that would be made in all.'),
   remove: z.int().describe('Machines that would be removed in all.'),
+  pins: z.array(changeSchema).optional().describe('Names that would resolve to other ids than they do now.'),
+  holds: z
+    .array(
+      z.object({
+        kind: z.enum(['budget', 'pod', 'node', 'quota', 'window', 'paused', 'unknown']),
+        message: z.string(),
+      }),
+    )
+    .optional()
+    .describe('What would hold the rollout up, as things stand.'),
+  estimatedSeconds: z.int().optional().describe('About how long the rollout would take if nothing held it up.'),
   conditions: z.array(conditionViewSchema),
 });
 export type PlanView = z.infer<typeof planViewSchema>;
@@ -94,6 +119,10 @@ export const machineViewSchema = z.object({
   fallbackSize: z.string().optional(),
   nodeName: z.string().optional(),
   progress: z.string().optional().describe('What it is waiting for.'),
+  hooks: z
+    .array(z.object({ point: hookPointSchema, name: z.string(), dueAt: timestamp }))
+    .optional()
+    .describe('The hooks that hold it.'),
   lastError: faultSchema.optional(),
   scaleDown: scaleDownSchema.optional(),
   removalReason: z.string().optional(),

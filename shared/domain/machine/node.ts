@@ -40,3 +40,8 @@ export function setObstacle(machine: Machine, obstacle: Obstacle | undefined): M
   const node = membershipOf(machine);
   return node ? { ...machine, node: { ...node, obstacle } } : machine;
 }
+
+export function setVersionSkew(machine: Machine, versionSkew: string | undefined): Machine {
+  const node = registeredNodeOf(machine);
+  return node && node.versionSkew !== versionSkew ? { ...machine, node: { ...node, versionSkew } } : machine;
+}

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { drainSchema } from '../drain.ts';
 import { faultSchema } from '../errors.ts';
 import { outboxSchema } from '../events.ts';
+import { hookPointSchema } from '../hooks.ts';
 import { storedNodeSettingsSchema } from '../node.ts';
 import { phaseSchema } from '../phases.ts';
 import { removalSchema } from '../removal.ts';
@@ -47,6 +48,8 @@ const launched = z.object({
   providerId: z.string().optional(),
   addresses: z.array(addressSchema).readonly(),
   zone: z.string().optional(),
+  /** Changes when a secret in its user data does. It is too short to tell anything about those secrets. */
+  secretsDigest: z.string().optional(),
 });
 
 const bootTimes = z.object({ acceptedAt: time, provisionedAt: time, initializedAt: time }).partial();
@@ -87,6 +90,8 @@ const nodeSchema = z.discriminatedUnion('state', [
     seenAt: time,
     /** It registered without the startup taint. */
     untainted: z.boolean().optional(),
+    /** Why its kubelet's version does not suit the API server. Only a rollout checks this. */
+    versionSkew: z.string().optional(),
   }),
 ]);
 export type NodeState = z.infer<typeof nodeSchema>;
@@ -123,6 +128,12 @@ const unhealthySchema = z.object({
   vm: z.enum(['running', 'down', 'missing', 'gone']),
   since: time,
   seenAt: time,
+  /** What still counts of its earlier spells. It is added to this one. */
+  earlierMs: z.number().optional(),
+  /** From `repair.conditions`, in place of `timeouts.health`. */
+  timeout: z.string().optional(),
+  /** It has flapped for too long, and stays unhealthy although it has been well since then. */
+  wellSince: time.optional(),
   /** The last sweep, if that had no turn to read the VM. */
   sweptAt: time.optional(),
 });
@@ -136,6 +147,10 @@ const inService = z.object({
   unhealthy: unhealthySchema.optional(),
   /** The cloud says that the VM is gone, but its node is Ready. */
   isVmDenied: z.boolean().optional(),
+  /** How long it had been unhealthy when it last recovered. That fades while it stays well. */
+  recovery: z.object({ unhealthyMs: z.number(), at: time }).optional(),
+  /** It has taken pods without a break from `since` to `seenAt`. Sweeps keep this up only while a rollout waits on it. */
+  usable: z.object({ since: time, seenAt: time }).optional(),
 });
 const failed = z.object({ state: z.literal('failed'), failure: failureSchema });
 export type InService = z.infer<typeof inService>;
@@ -211,6 +226,10 @@ export const machineSchema = z
     vm: vmSchema,
     node: nodeSchema,
     ip: ipSchema,
+    /** The last point with hooks that it has reached, since when on the pool's clock, and which of them hold it. */
+    hooks: z
+      .object({ point: hookPointSchema, since: time, waitingFor: z.array(z.string()), overdue: z.array(z.string()) })
+      .optional(),
 
     /** Only the execution of this run may write to the record. */
     run: z.int(),

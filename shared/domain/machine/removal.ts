@@ -26,6 +26,7 @@ export function beginRemoval(machine: Machine, request: Removal): Machine {
   return withNewRun({
     ...machine,
     lifecycle: { state: 'removing', removal: request, from, stage },
+    hooks: machine.hooks && { ...machine.hooks, waitingFor: [] },
     backOff: undefined,
     progress: undefined,
   });

@@ -15,7 +15,7 @@ interface RevisionRef {
   readonly blueprint: string;
 }
 
-export type Health = Pick<InService, 'unhealthy' | 'isVmDenied'>;
+export type Health = Pick<InService, 'unhealthy' | 'isVmDenied' | 'recovery' | 'usable'>;
 
 export interface MachineOrder {
   readonly poolId: string;
@@ -82,10 +82,14 @@ export function markFailed(machine: Machine, fault: Fault, now: number): Machine
 }
 
 /** Stores a sweep's verdict on a machine in service. */
-export function recordHealth(machine: Machine, { unhealthy, isVmDenied }: Health, now: number): Machine {
+export function recordHealth(
+  machine: Machine,
+  { unhealthy, isVmDenied, recovery, usable }: Health,
+  now: number,
+): Machine {
   const { lifecycle, name } = machine;
   if (lifecycle.state !== 'in-service') return machine;
-  const assessed = { ...machine, lifecycle: { ...lifecycle, unhealthy, isVmDenied } };
+  const assessed = { ...machine, lifecycle: { ...lifecycle, unhealthy, isVmDenied, recovery, usable } };
   if (Boolean(unhealthy) === Boolean(lifecycle.unhealthy)) return assessed;
   const event = unhealthy
     ? ({ type: 'Unhealthy', data: { machine: name, problem: unhealthy.message } } as const)

@@ -19,6 +19,7 @@ export interface VmReport extends VmFacts {
 export interface Launch {
   readonly account: string;
   readonly node: NodeLaunch | undefined;
+  readonly secretsDigest?: string | undefined;
 }
 
 /** Announces a create, and holds the machine's address from now on. It must be stored before the create is sent. */
@@ -31,6 +32,7 @@ export function openIntent(
   return changeVm(withLaunch(machine, request.launch, now), (vm) => ({
     ...vm,
     sentAt: isRepeat ? vm.sentAt : now,
+    secretsDigest: isRepeat ? vm.secretsDigest : request.launch.secretsDigest,
     resources: [...withoutIntent(vm), { ...request.resource, state: 'requested', intent: request.intent }],
   }));
 }

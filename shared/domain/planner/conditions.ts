@@ -1,6 +1,7 @@
 import { type Condition, type Explanation, explainCondition, type Subject } from '../conditions.ts';
 import { MINUTE, SECOND } from '../duration.ts';
 import type { Fault } from '../errors.ts';
+import { pendingHooksOf } from '../machine/hooks.ts';
 import type { Machine } from '../machine/record.ts';
 import {
   drainOf,
@@ -13,9 +14,20 @@ import {
 } from '../machine/state.ts';
 import { observedCondition } from '../pool.ts';
 import { hasStepToTake } from '../steps.ts';
-import { activeIn, countUnhealthy, type Fleet, isRepairPaused, targetSize } from './fleet.ts';
+import {
+  activeIn,
+  countUnhealthy,
+  type Fleet,
+  isRepairPaused,
+  neededSize,
+  rolloutLimits,
+  targetSize,
+} from './fleet.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
 import { repairPauseMs } from './repairs.ts';
+import { isInCanaryStage, nextProofOf, stopOn } from './rollout.ts';
+import { soakMs } from './soak.ts';
+import { countByPoolZone } from './zones.ts';
 
 /** Every new node takes no pods for a moment, while its network plugin and its cloud controller catch up. */
 const USUAL_OBSTACLE_MS = 30 * SECOND;
@@ -35,6 +47,9 @@ const RULES: readonly ((fleet: Fleet) => Condition | undefined)[] = [
   (fleet) => stepErrors(fleet, 'cluster', 'ClusterUnreachable'),
   nodeNotUsable,
   rollingOut,
+  rolloutPaused,
+  zonesUneven,
+  waitingForHooks,
   nodesUnderPressure,
   vmsNotFound,
   repairPaused,
@@ -70,7 +85,7 @@ function deleting({ pool: { deletion, observed } }: Fleet): Condition | undefine
 function backingOff(fleet: Fleet): Condition | undefined {
   const { pool, current, now } = fleet;
   if (pool.deletion || current.filter(isInService).length >= pool.settings.replicas) return undefined;
-  const probe = current.find(isRefused);
+  const probe = activeIn(fleet).find(isRefused);
   const { backOff } = recentFailuresOf(fleet);
   if (!probe && !backOff) return undefined;
   const fault = probe?.lastError ?? backOff?.fault;
@@ -103,12 +118,24 @@ function nodeNotUsable(fleet: Fleet): Condition | undefined {
 
 function rollingOut(fleet: Fleet): Condition | undefined {
   const { pool, outdated } = fleet;
-  if (pool.deletion || outdated.length === 0) return undefined;
   const revision = pool.revision.number;
+  if (pool.deletion) return undefined;
+  if (pool.rollout.state === 'halted')
+    return { type: 'RolloutStalled', data: { revision, cause: pool.rollout.cause, isHalted: true } };
+  if (outdated.length === 0) return undefined;
   const cause = causeOfStall(fleet);
   return cause
-    ? { type: 'RolloutStalled', data: { revision, cause } }
-    : { type: 'RollingOut', data: { ...subjectOf(outdated), revision } };
+    ? { type: 'RolloutStalled', data: { revision, cause, isHalted: false } }
+    : { type: 'RollingOut', data: { ...subjectOf(outdated), revision, wait: waitOfRollout(fleet) } };
+}
+
+function waitOfRollout(fleet: Fleet): Explanation | undefined {
+  const stop = stopOn(fleet);
+  if (stop) return { reason: stop.gate, message: stop.message };
+  if (!isInCanaryStage(fleet) || soakMs(fleet.pool) === 0) return undefined;
+  const proofAt = nextProofOf(fleet);
+  const wait = proofAt === undefined ? 'are coming up' : `soak until ${new Date(proofAt).toISOString()}`;
+  return { reason: 'Canary', message: `The old ones stay while the first new machines ${wait}.` };
 }
 
 function causeOfStall(fleet: Fleet): Explanation | undefined {
@@ -121,6 +148,42 @@ function causeOfStall(fleet: Fleet): Explanation | undefined {
   if (unusable) return explainCondition(unusable);
   const isIdle = leaving.length === 0 && !current.some(isProvisioning);
   return isIdle ? current.map((machine) => membershipOf(machine)?.obstacle).find(Boolean) : undefined;
+}
+
+function rolloutPaused({ pool }: Fleet): Condition | undefined {
+  return pool.isRolloutPaused ? { type: 'RolloutPaused', data: {} } : undefined;
+}
+
+function zonesUneven(fleet: Fleet): Condition | undefined {
+  const { pool, leaving } = fleet;
+  const counts = countByPoolZone(
+    pool,
+    activeIn(fleet).filter((machine) => !isRefused(machine)),
+  );
+  // While machines come and go, one zone may be ahead by the surge.
+  const isInFlux = leaving.length > 0 || activeIn(fleet).length !== neededSize(fleet);
+  const allowed = 1 + (isInFlux ? rolloutLimits(pool).surge + fleet.replacing.length + leaving.length : 0);
+  if (pool.deletion || Math.max(...counts.values()) - Math.min(...counts.values()) <= allowed) return undefined;
+  return {
+    type: 'ZonesUneven',
+    data: { machinesByZone: Object.fromEntries(counts), rebalance: pool.settings.rebalance ?? false },
+  };
+}
+
+function waitingForHooks({ pool, machines }: Fleet): Condition | undefined {
+  const waits = machines.flatMap((machine) =>
+    pendingHooksOf(pool.settings, machine).map((hook) => ({ ...hook, machine })),
+  );
+  const overdue = waits.filter(({ isOverdue }) => isOverdue);
+  const shown = overdue.length > 0 ? overdue : waits;
+  const subject = subjectOf([...new Set(shown.map(({ machine }) => machine))]);
+  const [first] = shown;
+  return (
+    first && {
+      type: 'WaitingForHooks',
+      data: { ...subject, point: first.point, hook: first.name, isOverdue: first.isOverdue },
+    }
+  );
 }
 
 function nodesUnderPressure(fleet: Fleet): Condition | undefined {

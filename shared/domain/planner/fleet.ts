@@ -1,9 +1,11 @@
 import { durationMs } from '../duration.ts';
 import type { Machine } from '../machine/record.ts';
-import { removalOf, serviceOf, unhealthyOf, vmOf } from '../machine/state.ts';
+import { removalOf, serviceOf, unhealthyOf } from '../machine/state.ts';
+import type { DisruptionCost } from '../node.ts';
 import { covers, type Pool } from '../pool.ts';
 import { shareOf } from '../share.ts';
 import { expandZone } from '../template.ts';
+import { misplacedAmong } from './zones.ts';
 
 /** A pool and its machines at one moment, with each machine in exactly one group. Deleted ones are in none. */
 export interface Fleet {
@@ -14,9 +16,12 @@ export interface Fleet {
   /** How many more records could not be read. Each counts as a machine that exists. */
   readonly unreadable: number;
 
+  /** By machine. Empty unless the plan has a choice of running machines to make. */
+  readonly costs: ReadonlyMap<string, DisruptionCost>;
+
   /** Wanted as they are, or still provisioning. */
   readonly current: Machine[];
-  /** They stay until a rollout replaces them. */
+  /** They stay until a rollout replaces them: for their revision, their age, or their zone. */
   readonly outdated: Machine[];
   /** Unhealthy. They stay until their replacements take pods. */
   readonly replacing: Machine[];
@@ -28,12 +33,16 @@ export interface Fleet {
 
 const MIN_UNHEALTHY_TO_PAUSE = 3;
 
-export function fleetOf(pool: Pool, machines: readonly Machine[], now: number, unreadable = 0): Fleet {
+export type Extras = Partial<Pick<Fleet, 'unreadable' | 'costs'>>;
+
+export function fleetOf(pool: Pool, machines: readonly Machine[], now: number, extras: Extras = {}): Fleet {
+  const { unreadable = 0, costs = new Map() } = extras;
   const fleet: Fleet = {
     pool,
     now,
     machines,
     unreadable,
+    costs,
     current: [],
     outdated: [],
     replacing: [],
@@ -46,10 +55,14 @@ export function fleetOf(pool: Pool, machines: readonly Machine[], now: number, u
     if (state === 'deleted') continue;
     if (removalOf(machine)?.keepUntil) fleet.kept.push(machine);
     else if (state === 'removing' || state === 'failed') fleet.leaving.push(machine);
-    else if (isOutdated(pool, machine, now)) fleet.outdated.push(machine);
-    else fleet[replacing.has(machine.ordinal) && unhealthyOf(machine) ? 'replacing' : 'current'].push(machine);
+    else if (replacing.has(machine.ordinal) && unhealthyOf(machine)) fleet.replacing.push(machine);
+    else fleet[isOutdated(pool, machine, now) ? 'outdated' : 'current'].push(machine);
   }
-  return fleet;
+
+  const mayRebalance = fleet.outdated.length + fleet.replacing.length === 0 && now >= (pool.rebalanceAfter ?? 0);
+  const misplaced = new Set(mayRebalance ? misplacedAmong(pool, fleet.current) : []);
+  if (misplaced.size === 0) return fleet;
+  return { ...fleet, outdated: [...misplaced], current: fleet.current.filter((machine) => !misplaced.has(machine)) };
 }
 
 /** The machines that are neither failed nor being removed. */
@@ -106,14 +119,4 @@ export function isRepairPaused({ settings }: Pool, active: readonly Machine[]): 
 /** A VM that is gone or missing does not count, since waiting cannot bring it back. */
 export function countUnhealthy(active: readonly Machine[]): number {
   return active.filter((machine) => ['running', 'down'].includes(unhealthyOf(machine)?.vm ?? '')).length;
-}
-
-export function zoneOf(machine: Machine): string | undefined {
-  return machine.placement.zone ?? vmOf(machine)?.zone;
-}
-
-export function countByZone(machines: readonly Machine[]): Map<string | undefined, number> {
-  const counts = new Map<string | undefined, number>();
-  for (const machine of machines) counts.set(zoneOf(machine), (counts.get(zoneOf(machine)) ?? 0) + 1);
-  return counts;
 }

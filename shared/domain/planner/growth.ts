@@ -1,11 +1,14 @@
 import { minBy } from 'es-toolkit';
 import { isLackOfRoom } from '../errors.ts';
-import { failureOf, isProvisioning } from '../machine/state.ts';
-import type { Revision } from '../pool.ts';
+import type { Machine } from '../machine/record.ts';
+import { failureOf, isAvailable, isInService, isProvisioning } from '../machine/state.ts';
+import { covers, type Revision } from '../pool.ts';
 import type { Placement } from '../template.ts';
-import { activeIn, countByZone, type Fleet, neededSize, surgeRoomIn } from './fleet.ts';
+import { activeIn, type Fleet, isOutdated, neededSize, rolloutLimits, surgeRoomIn } from './fleet.ts';
 import { holdOn } from './holds.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
+import { canaryLimits, fillingRevision, isInCanaryStage, stopOn } from './rollout.ts';
+import { countByPoolZone, countByZone, zoneOf, zoneShares } from './zones.ts';
 
 /** After this many failed rounds, a single machine tries first, and the rest follow only if it comes up. */
 const FAILED_ROUNDS_BEFORE_PROBING = 2;
@@ -13,38 +16,124 @@ const FAILED_ROUNDS_BEFORE_PROBING = 2;
 export interface PlannedAddition {
   readonly revision: Revision;
   readonly placement: Placement;
+  /** How many rounds of that revision's machines have failed in a row before this one. */
+  readonly failedRounds: number;
 }
 
 export interface Growth {
   readonly additions: PlannedAddition[];
-  /** How many rounds of machines have failed in a row before these. */
-  readonly failedRounds: number;
-  /** When the pool should plan again even if nothing changes. */
+  /** When a back-off ends. */
   readonly wakeAt?: number | undefined;
 }
 
-const NONE: Growth = { additions: [], failedRounds: 0 };
+/** How many more machines each zone may get. Without it, any zone may get any number. */
+type ZoneQuotas = Map<string | undefined, number> | undefined;
 
+/** First the machines that the pool lacks, wherever there is room. Then a rollout's replacements, in the old ones' zones. */
 export function planGrowth(fleet: Fleet): Growth {
-  const { pool, now } = fleet;
-  const wanted = roomIn(fleet);
-  const mayGrow = !holdOn(pool) && !pool.deletion && pool.revision.isResolved;
-  if (!mayGrow || wanted <= 0 || fleet.current.some(isRefused)) return NONE;
+  const { pool, current, outdated } = fleet;
+  if (holdOn(pool) || pool.deletion) return { additions: [] };
 
-  const { backOff, open, untried, longestCooled, failingZones } = recentFailuresOf(fleet);
-  const options = avoiding(failingZones, open.length > 0 ? open : [longestCooled]);
-  if (!backOff) return { additions: spread(wanted, options, fleet), failedRounds: 0 };
+  const { lacking, replacements } = wantedIn(fleet);
+  const inFlightRoom = (pool.settings.maxInFlight ?? Infinity) - activeIn(fleet).filter(isProvisioning).length;
+  const room = Math.min(surgeRoomIn(fleet), inFlightRoom);
+  const filling = grow(fleet, fillingRevision(fleet), Math.min(lacking, room), countByZone([...current, ...outdated]));
 
-  const { failedRounds, until, fault } = backOff;
-  const canTryElsewhere = fault?.kind === 'OutOfCapacity' && untried.length > 0;
-  if (canTryElsewhere) return { additions: spread(wanted, untried, fleet), failedRounds };
-  if (now < until) return { ...NONE, wakeAt: until };
+  const ofRevision = filling.additions.filter(({ revision }) => revision === pool.revision);
+  // A pool that is backing off sends one machine at a time, and that is the one above.
+  if (lacking > 0 && fillingRevision(fleet) === pool.revision && ofRevision.length < lacking) return filling;
+  const population = countByZone(current);
+  for (const { placement } of ofRevision) population.set(placement.zone, (population.get(placement.zone) ?? 0) + 1);
+  const count = Math.min(replacements, room - filling.additions.length);
+  if (count <= 0) return filling;
+  const quotas = zonesAwaitingReplacements(fleet);
+  // A canary that an old machine has made way for takes that one's place, in the zone that is now short.
+  const replacing = grow(
+    fleet,
+    pool.revision,
+    count,
+    quotas || !isInCanaryStage(fleet) ? population : countByZone(activeIn(fleet)),
+    quotas,
+  );
+  return { additions: [...filling.additions, ...replacing.additions], wakeAt: filling.wakeAt ?? replacing.wakeAt };
+}
+
+function wantedIn(fleet: Fleet): { lacking: number; replacements: number } {
+  const { pool, current, outdated } = fleet;
+  const needed = neededSize(fleet);
+  const short = Math.max(0, needed - outdated.length - current.length);
+  const isStopped = (outdated.length > 0 || pool.rollout.state === 'halted') && stopOn(fleet) !== undefined;
+  // A halted revision's machines count only while they take pods.
+  if (pool.rollout.state === 'halted' && pool.rollout.lastGood) {
+    return { lacking: needed - outdated.length - current.filter(isAvailable).length, replacements: 0 };
+  }
+  if (!isInCanaryStage(fleet)) return { lacking: short, replacements: isStopped ? 0 : needed - current.length - short };
+
+  const { mostNew, fewestOld } = canaryLimits(fleet);
+  const lackingOld = fewestOld - outdated.length - surplusOfNew(fleet);
+  if (isStopped) return { lacking: Math.max(short, lackingOld), replacements: 0 };
+  const hasCanary = current.some(({ lineage }) => lineage === pool.revision.lineage);
+  const canaries = Math.max(mostNew - current.length, hasCanary ? 0 : 1);
+  return { lacking: lackingOld, replacements: Math.min(canaries, needed - current.length) };
+}
+
+/** New machines beyond what the canary stage needs, as after a halted rollout is resumed. They stand in for old ones. */
+function surplusOfNew(fleet: Fleet): number {
+  const standIns = neededSize(fleet) - canaryLimits(fleet).fewestOld;
+  return Math.max(0, fleet.current.length - rolloutLimits(fleet.pool).surge - standIns);
+}
+
+/** A replacement goes to the zone of an outdated machine, and waits if that is full. Otherwise the spread would be lost. */
+function zonesAwaitingReplacements(fleet: Fleet): ZoneQuotas {
+  const { pool, current, outdated, now } = fleet;
+  const oldByZone = countByPoolZone(pool, outdated);
+  if (!outdated.every((machine) => oldByZone.has(zoneOf(machine) ?? ''))) return undefined;
+
+  if (!outdated.some((machine) => isOutdated(pool, machine, now))) {
+    const [shares, counts] = [zoneShares(pool, activeIn(fleet).filter(isInService)), countByPoolZone(pool, current)];
+    return new Map([...shares].map(([zone, share]) => [zone, share - (counts.get(zone) ?? 0)]));
+  }
+  // The machines that make the pool larger than its size are replacements whose old machines have not gone yet.
+  const surplus = current.length + outdated.length - neededSize(fleet);
+  // Below its size, the pool needs machines more than it needs them in the right zone.
+  if (surplus < 0 && isInCanaryStage(fleet)) return undefined;
+  const underWay = countByZone(current.toSorted((a, b) => b.ordinal - a.ordinal).slice(0, Math.max(0, surplus)));
+  const quotas = new Map([...oldByZone].map(([zone, count]) => [zone, count - (underWay.get(zone) ?? 0)] as const));
+  return [...quotas.values()].some((quota) => quota > 0) ? quotas : undefined;
+}
+
+function grow(
+  fleet: Fleet,
+  revision: Revision,
+  wanted: number,
+  population: Map<string | undefined, number>,
+  quotas?: ZoneQuotas,
+): Growth {
+  const isOfRevision = (machine: Machine): boolean => covers(revision, machine);
+  const siblings = activeIn(fleet).filter(isOfRevision);
+  if (wanted <= 0 || !revision.isResolved || siblings.some(isRefused)) return { additions: [] };
+
+  const failures = recentFailuresOf(fleet, revision);
+  const isAllowed = ({ zone }: Placement): boolean => !quotas || (quotas.get(zone) ?? 0) > 0;
+  const [open, untried] = [failures.open.filter(isAllowed), failures.untried.filter(isAllowed)];
+  const options = avoiding(
+    failures.failingZones,
+    open.length > 0 ? open : failures.byLongestCooled.filter(isAllowed).slice(0, 1),
+  );
+  const add = (count: number, among: Placement[], failedRounds: number): Growth => ({
+    additions: spread(count, among, population, quotas).map((placement) => ({ revision, placement, failedRounds })),
+  });
+  if (!failures.backOff) return add(wanted, options, 0);
+
+  const { failedRounds, until, fault } = failures.backOff;
+  if (fault?.kind === 'OutOfCapacity' && untried.length > 0) return add(wanted, untried, failedRounds);
+  if (fleet.now < until) return { additions: [], wakeAt: until };
 
   // A VM that failed for lack of room still uses quota until it is deleted.
   const unblocked = wanted - fleet.leaving.filter((machine) => isLackOfRoom(failureOf(machine))).length;
-  const probes = fleet.current.filter((machine) => isProvisioning(machine) && machine.failedRounds >= failedRounds);
+  const probes = siblings.filter((machine) => isProvisioning(machine) && machine.failedRounds >= failedRounds);
   const count = failedRounds < FAILED_ROUNDS_BEFORE_PROBING ? unblocked : Math.min(unblocked, 1 - probes.length);
-  return { additions: spread(count, options, fleet), failedRounds };
+  return add(count, options, failedRounds);
 }
 
 /** A zone that is down soon has the fewest machines, and would otherwise get every new one. */
@@ -53,22 +142,21 @@ function avoiding(zones: ReadonlySet<string | undefined>, options: Placement[]):
   return elsewhere.length > 0 ? elsewhere : options;
 }
 
-/** How many machines the pool lacks, within `maxSurge` and `maxInFlight`. */
-function roomIn(fleet: Fleet): number {
-  const { pool, current } = fleet;
-  return Math.min(
-    neededSize(fleet) - current.length,
-    surgeRoomIn(fleet),
-    (pool.settings.maxInFlight ?? Infinity) - activeIn(fleet).filter(isProvisioning).length,
-  );
-}
-
 /** Each machine goes to the zone that has the fewest, in the first size that is on offer there. */
-function spread(count: number, options: readonly Placement[], { pool, current }: Fleet): PlannedAddition[] {
-  const population = countByZone(current);
-  return Array.from({ length: count }, () => {
-    const placement = minBy(options, ({ zone }) => population.get(zone) ?? 0) ?? {};
+function spread(
+  count: number,
+  options: readonly Placement[],
+  population: Map<string | undefined, number>,
+  quotas: ZoneQuotas,
+): Placement[] {
+  const placements: Placement[] = [];
+  while (placements.length < count) {
+    const allowed = quotas ? options.filter(({ zone }) => (quotas.get(zone) ?? 0) > 0) : options;
+    const placement = minBy(allowed, ({ zone }) => population.get(zone) ?? 0);
+    if (!placement) break;
     population.set(placement.zone, (population.get(placement.zone) ?? 0) + 1);
-    return { revision: pool.revision, placement };
-  });
+    quotas?.set(placement.zone, (quotas.get(placement.zone) ?? 0) - 1);
+    placements.push(placement);
+  }
+  return placements;
 }

@@ -1,13 +1,17 @@
 import { unwatchedMs } from '../clock.ts';
-import { setObstacle } from '../machine/node.ts';
+import { durationMs } from '../duration.ts';
+import { setObstacle, setVersionSkew } from '../machine/node.ts';
 import type { Machine, Unhealthy } from '../machine/record.ts';
 import { type Health, recordHealth } from '../machine/service.ts';
 import { serviceOf, unhealthyOf } from '../machine/state.ts';
-import { isUnreachable, type Pool } from '../pool.ts';
+import { covers, isUnreachable, type Pool } from '../pool.ts';
 import type { Obstacle } from '../usability.ts';
 import type { VmState } from '../vm.ts';
-import { isRepairPaused } from './fleet.ts';
+import { overTime } from './flapping.ts';
+import { fleetOf, isRepairPaused } from './fleet.ts';
 import { holdOn } from './holds.ts';
+import { proofNeededMs } from './rollout.ts';
+import { withUsableTime } from './soak.ts';
 
 /** When this many plain VMs vanish at once with no stated cause, the cloud may be wrong. */
 const MIN_VANISHED_TO_DOUBT = 3;
@@ -18,7 +22,17 @@ export interface Examination {
   /** The cloud's list lacks the VM, and it is very new, or there was no call budget left to read it by id. */
   readonly isUnlisted?: boolean;
   /** Undefined for a pool of plain VMs. */
-  readonly node: { readonly isReady: boolean; readonly obstacle: Obstacle | undefined } | 'missing' | undefined;
+  readonly node: NodeExamination | 'missing' | undefined;
+}
+
+export interface NodeExamination {
+  readonly isReady: boolean;
+  readonly obstacle: Obstacle | undefined;
+  /** When its Ready condition last changed. That shows a break which began and ended between two sweeps. */
+  readonly readyChangedAt?: number | undefined;
+  /** From `repair.conditions`, in place of `timeouts.health`. */
+  readonly timeout?: string | undefined;
+  readonly versionSkew?: string | undefined;
 }
 
 /**
@@ -35,11 +49,18 @@ export function assessHealth(
   const vanished = active.filter((machine) => hasVanished(machine, examinations.get(machine.name)));
   const isCloudInDoubt = !pool.settings.cluster && vanished.length >= MIN_VANISHED_TO_DOUBT;
 
+  const neededMs = proofNeededMs(fleetOf(pool, active, now));
+
   const assessed = active.map((machine) => {
     const examination = examinations.get(machine.name);
-    const seen = typeof examination?.node === 'object' ? setObstacle(machine, examination.node.obstacle) : machine;
+    const node = typeof examination?.node === 'object' ? examination.node : undefined;
+    const seen = node ? setVersionSkew(setObstacle(machine, node.obstacle), node.versionSkew) : machine;
     const known = withWatchedTime(serviceOf(machine) ?? {}, now, sweepEveryMs);
-    return recordHealth(seen, healthOf(known, examination, isCloudInDoubt, now), now);
+    const found = healthOf(known, examination, isCloudInDoubt, now);
+    const health = examination?.vm ? overTime(known, found, durationMs(pool.settings.timeouts.health), now) : found;
+    const judged = recordHealth(seen, health, now);
+    const look = { now, sweepEveryMs, neededMs, readyChangedAt: node?.readyChangedAt };
+    return examination?.vm && covers(pool.revision, machine) ? withUsableTime(machine, judged, look) : judged;
   });
   const timersRestart =
     holdOn(pool) || isUnreachable(pool) || isRepairPaused(pool, active) || isRepairPaused(pool, assessed);
@@ -70,13 +91,15 @@ function healthOf(known: Health, seen: Examination | undefined, isCloudInDoubt: 
   const isVmDenied = (isNodeReady && isGone(seen.vm)) || undefined;
   const problem = isVmDenied ? undefined : vmProblem(seen.vm);
   const message = problem ?? nodeProblem(seen.node);
-  if (!message) return { isVmDenied };
+  if (!message) return { ...known, isVmDenied, unhealthy: undefined };
 
   const isInDoubt = seen.vm.state === 'absent' && (isCloudInDoubt || earlier?.vm === 'missing');
   const vm: Unhealthy['vm'] =
     !problem || isNodeReady ? 'running' : isInDoubt ? 'missing' : isGone(seen.vm) ? 'gone' : 'down';
   const doubt = vm === 'missing' ? ', says the cloud, as are several others at once' : '';
-  return { isVmDenied, unhealthy: { message: message + doubt, vm, since: earlier?.since ?? now, seenAt: now } };
+  const timeout = !problem && typeof seen.node === 'object' ? seen.node.timeout : undefined;
+  const unhealthy = { message: message + doubt, vm, timeout, since: earlier?.since ?? now, seenAt: now };
+  return { ...known, isVmDenied, unhealthy };
 }
 
 function isGone(vm: VmState): boolean {
@@ -86,7 +109,11 @@ function isGone(vm: VmState): boolean {
 function withTimerRestarted(machine: Machine, now: number): Machine {
   const known = serviceOf(machine);
   if (!known?.unhealthy) return machine;
-  return recordHealth(machine, { ...known, unhealthy: { ...known.unhealthy, since: now, seenAt: now } }, now);
+  return recordHealth(
+    machine,
+    { ...known, unhealthy: { ...known.unhealthy, since: now, seenAt: now, earlierMs: undefined } },
+    now,
+  );
 }
 
 function vmProblem(vm: VmState): string | undefined {

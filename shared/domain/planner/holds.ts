@@ -1,3 +1,4 @@
+import { describeWait, pendingHooksOf } from '../machine/hooks.ts';
 import type { Machine } from '../machine/record.ts';
 import { canStillServe, isDeleteSent, mayHaveVm, removalOf } from '../machine/state.ts';
 import { observedCondition, type Pool } from '../pool.ts';
@@ -30,6 +31,9 @@ export function holdOnStep(pool: Pool, machine: Machine): string | undefined {
   // A pause lets a VM finish that is already booting or being deleted.
   const isUnderWay = removal ? isDeleteSent(machine) : mayHaveVm(machine);
   if (hold && (hold === RESTORED || !isUnderWay)) return hold.message;
+
+  const [hook] = pendingHooksOf(pool.settings, machine);
+  if (hook) return describeWait(hook);
 
   const isAboutToBeKept = pool.deletion?.keepVms && removal && !removal.release && canStillServe(machine);
   return isAboutToBeKept ? 'The pool is being deleted with keepVms, so this VM stays.' : undefined;

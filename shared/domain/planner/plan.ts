@@ -1,37 +1,55 @@
-import { groupBy } from 'es-toolkit';
+import { groupBy, minBy } from 'es-toolkit';
 import { changedFields } from '../changes.ts';
-import { durationMs } from '../duration.ts';
+import { durationMs, HOUR } from '../duration.ts';
 import { isLackOfRoom } from '../errors.ts';
 import { type NewEvent, poolwright, recordEvent } from '../events.ts';
 import type { Machine } from '../machine/record.ts';
 import { beginRemoval } from '../machine/removal.ts';
-import { failureOf, isAvailable, unhealthyOf, wasAccepted } from '../machine/state.ts';
+import { failureOf, unhealthyOf, wasAccepted } from '../machine/state.ts';
 import type { Addition, Pool } from '../pool.ts';
 import { placementKey } from '../template.ts';
-import { type Fleet, fleetOf } from './fleet.ts';
+import { type Extras, type Fleet, fleetOf, rolloutLimits } from './fleet.ts';
 import { type Growth, planGrowth } from './growth.ts';
 import { AWAITING_REPLACEMENT, type Block, judge, type Proposal, type Verdict } from './policy.ts';
+import { recentFailuresOf } from './recent-failures.ts';
 import { repairsAfter } from './repairs.ts';
+import { nextProofOf, rolloutAfter } from './rollout.ts';
 import { rulesFor } from './rules.ts';
 
 const MAX_KEPT = 3;
+const REBALANCE_PAUSE_MS = 6 * HOUR;
 
 export type PlannedRemoval = Proposal;
 export type BlockedRemoval = Proposal & { readonly block: Block };
 
-export interface Plan extends Growth {
+export interface Plan extends Growth, Pick<Pool, 'rollout' | 'repairs' | 'rebalanceAfter'> {
   readonly removals: PlannedRemoval[];
   readonly blocked: BlockedRemoval[];
-  readonly rollout: Pool['rollout'];
-  readonly repairs: Pool['repairs'];
+  /** A soak or `minReady` has passed by the clock, and a look at the machines must confirm it. */
+  readonly needsLook: boolean;
 }
 
 /** What a pool should do next, given all of its machines. Every decision to add or remove one is made here. */
-export function planPool(pool: Pool, machines: readonly Machine[], now: number, unreadable = 0): Plan {
-  let fleet = fleetOf(pool, machines, now, unreadable);
+export function planPool(pool: Pool, machines: readonly Machine[], now: number, extras: Extras = {}): Plan {
+  const rollout = rolloutAfter(fleetOf(pool, machines, now, extras));
+  const { fleet, removals, blocked } = planRemovals(fleetOf({ ...pool, rollout }, machines, now, extras));
+  const { additions, wakeAt: backOffEndsAt } = planGrowth(fleet);
+
+  const proofAt = nextProofOf(fleet);
+  const times = [backOffEndsAt, proofAt, ...blocked.map(({ block }) => block.lookAgainAt)];
+  const wakeAt = minBy(
+    times.filter((time): time is number => time !== undefined && time > now),
+    (time) => time,
+  );
+  const needsLook = proofAt !== undefined && proofAt <= now;
+  const { repairs } = fleet.pool;
+  return { additions, removals, blocked, wakeAt, needsLook, rollout, repairs, rebalanceAfter: rebalanceAfter(fleet) };
+}
+
+function planRemovals(start: Fleet): Pick<Plan, 'removals' | 'blocked'> & { fleet: Fleet } {
+  let fleet = start;
   const removals: PlannedRemoval[] = [];
   const blocked: BlockedRemoval[] = [];
-
   for (const rule of rulesFor(fleet)) {
     const verdicts = judge(fleet, rule(fleet));
     const admitted = keepingSomeForInspection(
@@ -42,19 +60,21 @@ export function planPool(pool: Pool, machines: readonly Machine[], now: number, 
     blocked.push(...verdicts.filter((verdict): verdict is BlockedRemoval => verdict.block !== undefined));
     fleet = afterRemovals(withRepairs(fleet, verdicts), admitted);
   }
+  if (removals.length === 0 || !blocked.some(({ reason }) => reason === 'unhealthy'))
+    return { fleet, removals, blocked };
 
-  const growth = planGrowth(fleet);
-  const times = [growth.wakeAt, ...blocked.map(({ block }) => block.lookAgainAt)];
-  const wakeAt = times.filter((time): time is number => time !== undefined && time > now).sort((a, b) => a - b)[0];
-  const isProven = fleet.current.some((machine) => isAvailable(machine) && machine.lineage === pool.revision.lineage);
-  return {
-    ...growth,
-    wakeAt,
-    removals,
-    blocked,
-    repairs: fleet.pool.repairs,
-    rollout: isProven ? { state: 'proven' } : pool.rollout,
-  };
+  // What a later rule has removed can make room for a repair.
+  const again = planRemovals(fleet);
+  return { ...again, removals: [...removals, ...again.removals] };
+}
+
+/** Without a surge, rebalancing removes a machine first. If the short zone then turns out to be full, that was for nothing. */
+function rebalanceAfter(fleet: Fleet): number | undefined {
+  const { pool, now } = fleet;
+  if (!pool.settings.rebalance || rolloutLimits(pool).surge > 0) return undefined;
+  if (now < (pool.rebalanceAfter ?? 0)) return pool.rebalanceAfter;
+  const { open, byLongestCooled } = recentFailuresOf(fleet);
+  return open.length < byLongestCooled.length ? now + REBALANCE_PAUSE_MS : undefined;
 }
 
 /** Commits a plan to the pool's record, with its events: it allots the ordinals and names the removals. */
@@ -65,6 +85,7 @@ export function withPlan(pool: Pool, plan: Plan, now: number): Pool {
     ...pool,
     rollout,
     repairs,
+    rebalanceAfter: plan.rebalanceAfter,
     nextOrdinal: pool.nextOrdinal + additions.length,
     requests: pool.requests.filter(({ ordinals }) => ordinals.some((ordinal) => waiting.has(ordinal))),
     addition: additionOf(pool, plan, now),
@@ -73,16 +94,34 @@ export function withPlan(pool: Pool, plan: Plan, now: number): Pool {
       removal: group[0].removal,
     })),
   };
-  return eventsOf(plan).reduce((record, event) => recordEvent(record, event, poolwright('planner'), now), planned);
+  return [...rolloutEventsOf(pool, plan), ...eventsOf(plan)].reduce(
+    (record, event) => recordEvent(record, event, poolwright('planner'), now),
+    planned,
+  );
 }
 
-function additionOf({ nextOrdinal }: Pool, { additions, failedRounds }: Plan, now: number): Addition | undefined {
+function additionOf({ nextOrdinal }: Pool, { additions }: Plan, now: number): Addition | undefined {
   const alike = groupsOf(additions, ({ revision, placement }) => `${revision.number}/${placementKey(placement)}`);
   const groups = alike.map((group) => {
     const { number, lineage, blueprint } = group[0].revision;
-    return { revision: { number, lineage, blueprint }, placement: group[0].placement, count: group.length };
+    const { placement, failedRounds } = group[0];
+    return { revision: { number, lineage, blueprint }, placement, failedRounds, count: group.length };
   });
-  return groups.length > 0 ? { firstOrdinal: nextOrdinal, groups, failedRounds, at: now } : undefined;
+  return groups.length > 0 ? { firstOrdinal: nextOrdinal, groups, at: now } : undefined;
+}
+
+function rolloutEventsOf({ rollout: before, revision: { number: revision } }: Pool, { rollout }: Plan): NewEvent[] {
+  // A pool's first revision replaces nothing, so its start is no rollout.
+  if (
+    before.state === rollout.state ||
+    before.state === 'complete' ||
+    (rollout.state === 'complete' && !before.lastGood)
+  )
+    return [];
+  if (rollout.state === 'halted') {
+    return [{ type: 'RolloutHalted', data: { revision, reason: rollout.cause.reason, cause: rollout.cause.message } }];
+  }
+  return [{ type: rollout.state === 'complete' ? 'RolloutCompleted' : 'RolloutProgressing', data: { revision } }];
 }
 
 /** One event for each reason of removal and each revision that grows, however many machines there are. */
@@ -123,7 +162,7 @@ function withRepairs(fleet: Fleet, verdicts: readonly Verdict[]): Fleet {
       .map(({ machine }) => machine);
   const repairs = repairsAfter(fleet, machinesAt(undefined), machinesAt(AWAITING_REPLACEMENT));
   if (changedFields(repairs, fleet.pool.repairs).length === 0) return fleet;
-  return fleetOf({ ...fleet.pool, repairs }, fleet.machines, fleet.now, fleet.unreadable);
+  return fleetOf({ ...fleet.pool, repairs }, fleet.machines, fleet.now, fleet);
 }
 
 function afterRemovals(fleet: Fleet, removals: readonly PlannedRemoval[]): Fleet {
@@ -132,7 +171,7 @@ function afterRemovals(fleet: Fleet, removals: readonly PlannedRemoval[]): Fleet
   for (const { machine, removal } of removals) {
     after.set(machine.name, beginRemoval(after.get(machine.name) ?? machine, removal));
   }
-  return fleetOf(fleet.pool, [...after.values()], fleet.now, fleet.unreadable);
+  return fleetOf(fleet.pool, [...after.values()], fleet.now, fleet);
 }
 
 function isOnRequest({ reason }: Proposal): boolean {

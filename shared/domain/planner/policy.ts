@@ -1,11 +1,13 @@
-import { durationMs } from '../duration.ts';
+import { durationMs, formatDuration } from '../duration.ts';
 import type { Machine } from '../machine/record.ts';
-import { isAvailable, isProvisioning, mayHaveVm, openIntentOf, removalOf, unhealthyOf } from '../machine/state.ts';
+import { isProvisioning, mayHaveVm, openIntentOf, removalOf, unhealthyOf } from '../machine/state.ts';
 import { isUnreachable, type Pool } from '../pool.ts';
 import type { Removal } from '../removal.ts';
 import { activeIn, type Fleet, isProtected, isRepairPaused, neededSize, rolloutLimits } from './fleet.ts';
 import { holdOn } from './holds.ts';
 import { beginsRound, countRepairsUnderWay, countReplaced, mayRemoveFirst, repairPauseMs } from './repairs.ts';
+import { canaryCount, canaryLimits, isInCanaryStage, nextProofOf, provenIn, stopOn } from './rollout.ts';
+import { soakMs } from './soak.ts';
 
 // The disruption policy. Rules only propose removals; whether a machine may go is decided here and nowhere else.
 
@@ -32,7 +34,7 @@ const POLICY = {
   ],
   'scale-down': [notHeld, notProtected],
   'outdated-unfinished': [notHeld, templateResolved],
-  outdated: [notHeld, withinMaxUnavailable],
+  outdated: [notHeld, rolloutIsOn, canariesHavePassed, withinMaxUnavailable],
 } satisfies Record<string, readonly Gate[]>;
 
 /** The gate at which an unhealthy machine's repair has begun: the pool now makes its replacement. */
@@ -83,6 +85,11 @@ export function drainTimeoutOf({ settings }: Pool, machine: Machine): string {
   return settings.timeouts.drain ?? (isBroken ? REPAIR_DRAIN_TIMEOUT : 'never');
 }
 
+/** The planner chose the machine, and neither a person nor a fault did. */
+export function isVoluntary(machine: Machine): boolean {
+  return ['scale-down', 'outdated'].includes(removalOf(machine)?.reason ?? '') && machine.scaleDown !== 'first';
+}
+
 function notHeld({ pool }: Fleet): ReturnType<Gate> {
   return () => holdOn(pool);
 }
@@ -115,10 +122,11 @@ function notProtected(): ReturnType<Gate> {
 function healthTimeoutPassed({ pool }: Fleet): ReturnType<Gate> {
   const { health } = pool.settings.timeouts;
   return (machine) => {
-    const { since = 0, seenAt = 0 } = unhealthyOf(machine) ?? {};
-    const lookAgainAt = since + durationMs(health);
+    const { since = 0, seenAt = 0, earlierMs = 0, timeout } = unhealthyOf(machine) ?? {};
+    const lookAgainAt = since + durationMs(timeout ?? health) - earlierMs;
     if (seenAt >= lookAgainAt) return undefined;
-    return { gate: 'HealthTimeout', message: `It has timeouts.health (${health}) to recover.`, lookAgainAt };
+    const limit = timeout ? `${timeout}, by repair.conditions,` : `timeouts.health (${health})`;
+    return { gate: 'HealthTimeout', message: `It has ${limit} to recover.`, lookAgainAt };
   };
 }
 
@@ -155,20 +163,35 @@ function replacementIsUsable(fleet: Fleet): ReturnType<Gate> {
   return (machine) => (unhealthyOf(machine)?.vm === 'running' ? check(machine) : undefined);
 }
 
+function rolloutIsOn(fleet: Fleet): ReturnType<Gate> {
+  const stop = stopOn(fleet);
+  return () => stop;
+}
+
+/** Until then only as many old machines go as the canaries need room for, which by default is none. */
+function canariesHavePassed(fleet: Fleet): ReturnType<Gate> {
+  if (!isInCanaryStage(fleet)) return () => undefined;
+  const count = canaryCount(fleet);
+  const canaries = count === 1 ? 'A canary' : `${count} canaries`;
+  const message = `${canaries} must first take pods for ${formatDuration(soakMs(fleet.pool))}.`;
+  return limitedTo(fleet.outdated.length - canaryLimits(fleet).fewestOld, 'Canary', message, nextProofOf(fleet));
+}
+
 /** Old machines go only as new ones become available. If the new ones never do, the old ones stay. */
 function withinMaxUnavailable(fleet: Fleet): ReturnType<Gate> {
-  const { pool, current, outdated } = fleet;
+  const { pool, outdated } = fleet;
   const canReplace = pool.revision.isResolved && !isUnreachable(pool);
   const mustStay = Math.max(0, neededSize(fleet) - (canReplace ? rolloutLimits(pool).unavailable : 0));
-  const spare = outdated.length + current.filter(isAvailable).length - mustStay;
-  return limitedTo(spare, 'MaxUnavailable', `${mustStay} must stay, so it waits for a new machine to take pods.`);
+  const spare = outdated.length + provenIn(fleet).length - mustStay;
+  const message = `${mustStay} must stay, so it waits for a new machine to take pods.`;
+  return limitedTo(spare, 'MaxUnavailable', message, nextProofOf(fleet));
 }
 
 function closedIf(isClosed: boolean, gate: string, message: string): ReturnType<Gate> {
   return limitedTo(isClosed ? 0 : Infinity, gate, message);
 }
 
-function limitedTo(limit: number, gate: string, message: string): ReturnType<Gate> {
+function limitedTo(limit: number, gate: string, message: string, lookAgainAt?: number): ReturnType<Gate> {
   let passed = 0;
-  return () => (passed++ < limit ? undefined : { gate, message });
+  return () => (passed++ < limit ? undefined : { gate, message, lookAgainAt });
 }

@@ -1,9 +1,9 @@
-import { minBy } from 'es-toolkit';
 import { MINUTE } from '../duration.ts';
 import { type Fault, isLackOfRoom } from '../errors.ts';
 import type { Machine } from '../machine/record.ts';
 import { failureOf, isProvisioning, serviceOf, vmOf, wasAccepted } from '../machine/state.ts';
-import { type Placement, placementKey, placementsOf } from '../template.ts';
+import type { Pool, Revision } from '../pool.ts';
+import { expandZone, type Placement, placementKey, placementsOf } from '../template.ts';
 import { backOffMs } from '../timing.ts';
 import type { Fleet } from './fleet.ts';
 
@@ -27,30 +27,36 @@ export interface RecentFailures {
   readonly open: Placement[];
   /** The open ones that have not run out of capacity since a machine last reached Running. */
   readonly untried: Placement[];
-  /** The one to try when all are cooling down. */
-  readonly longestCooled: Placement;
+  /** All placements, in the order in which to try them when all are cooling down. */
+  readonly byLongestCooled: Placement[];
   /** Where machines have kept failing, for a reason other than capacity, since one last reached Running anywhere. */
   readonly failingZones: ReadonlySet<string | undefined>;
 }
 
-export function recentFailuresOf({ pool, machines, now }: Fleet): RecentFailures {
-  const ofRevision = machines.filter(({ lineage }) => lineage === pool.revision.lineage);
+export function recentFailuresOf({ pool, machines, now }: Fleet, revision = pool.revision): RecentFailures {
+  const ofRevision = machines.filter(({ lineage }) => lineage === revision.lineage);
   const lastGood = Math.max(0, ...ofRevision.filter(serviceOf).map(({ ordinal }) => ordinal));
   const sinceLastGood = ofRevision.filter(({ ordinal }) => ordinal > lastGood);
   const lastGoodAt = Math.max(0, ...ofRevision.map((machine) => serviceOf(machine)?.runningAt ?? 0));
 
   const [everShort, stillShort] = [shortagesIn(ofRevision), shortagesIn(sinceLastGood)];
   const shortAt = (placement: Placement): number => everShort.get(placementKey(placement)) ?? -Infinity;
-  const placements = placementsOf(pool.settings.zones, pool.revision.fallbackSizes);
+  const placements = placementsFor(pool, revision);
   const open = placements.filter((placement) => now >= shortAt(placement) + COOL_DOWN_MS);
 
   return {
     backOff: withRoundsInProgress(backOffAfter(sinceLastGood), sinceLastGood, lastGoodAt),
     open,
     untried: open.filter((placement) => !stillShort.has(placementKey(placement))),
-    longestCooled: minBy(placements, shortAt) ?? {},
+    byLongestCooled: placements.toSorted((a, b) => shortAt(a) - shortAt(b) || 0),
     failingZones: failingZonesIn(ofRevision, lastGoodAt),
   };
+}
+
+/** An earlier revision can go only to the zones that it was resolved for. */
+function placementsFor({ settings }: Pool, { zones, fallbackSizes }: Revision): Placement[] {
+  const stillWanted = zones.filter((zone) => settings.zones?.some((it) => expandZone(it).name === zone));
+  return placementsOf(stillWanted.length > 0 ? stillWanted : zones, fallbackSizes);
 }
 
 /** The cloud refused its create for lack of capacity or quota, and no later try has succeeded. */

@@ -6,6 +6,7 @@ import { isAvailable, isInService, isProvisioning, removalOf, serviceOf, unhealt
 import type { Repairs } from '../pool.ts';
 import { activeIn, type Fleet, neededSize, surgeRoomIn } from './fleet.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
+import { fillingRevision } from './rollout.ts';
 
 // The arithmetic of repairs, which the policy's gates use, and what a pool remembers of them.
 
@@ -50,10 +51,10 @@ export function mayRemoveFirst(fleet: Fleet): boolean {
 }
 
 function lacksRoom(fleet: Fleet): boolean {
-  const { backOff, untried } = recentFailuresOf(fleet);
-  const fault = fleet.current.find(isRefused)?.lastError ?? backOff?.fault;
+  const { backOff, untried } = recentFailuresOf(fleet, fillingRevision(fleet));
+  const fault = activeIn(fleet).find(isRefused)?.lastError ?? backOff?.fault;
   if (isLackOfRoom(fault)) return fault?.kind === 'OverQuota' || untried.length === 0;
-  const isIdle = fleet.leaving.length === 0 && !fleet.current.some(isProvisioning);
+  const isIdle = fleet.leaving.length === 0 && !activeIn(fleet).some(isProvisioning);
   return isIdle && surgeRoomIn(fleet) <= 0;
 }
 

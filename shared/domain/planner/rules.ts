@@ -2,12 +2,14 @@ import { partition } from 'es-toolkit';
 import type { Machine } from '../machine/record.ts';
 import { beginRemoval } from '../machine/removal.ts';
 import { canStillServe, isAvailable, isProvisioning, mayHaveVm, removalOf, unhealthyOf } from '../machine/state.ts';
+import { covers } from '../pool.ts';
 import type { Removal } from '../removal.ts';
 import { placementKey } from '../template.ts';
-import { activeIn, type Fleet, isProtected, targetSize } from './fleet.ts';
+import { activeIn, type Fleet, isProtected, neededSize, rolloutLimits, targetSize } from './fleet.ts';
 import type { Proposal, Reason } from './policy.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
 import { chooseToRemove } from './removal-order.ts';
+import { canaryCount, fillingRevision, isInCanaryStage, stopOn } from './rollout.ts';
 
 /** Proposes the machines that should go for one reason, in the order in which they should. */
 export type Rule = (fleet: Fleet) => Proposal[];
@@ -15,12 +17,22 @@ export type Rule = (fleet: Fleet) => Proposal[];
 /** Each rule sees the fleet without the machines that the rules before it have had removed. */
 export function rulesFor({ pool }: Fleet): readonly Rule[] {
   if (pool.deletion) return [requested, poolDeleted];
-  return [requested, inspectionOver, failed, refused, outdatedUnfinished, broken, surplus, outdated];
+  return [
+    requested,
+    inspectionOver,
+    failed,
+    refused,
+    outdatedUnfinished,
+    broken,
+    surplus,
+    surplusInStoppedRollout,
+    outdated,
+  ];
 }
 
 function requested({ pool, machines }: Fleet): Proposal[] {
   return pool.requests.flatMap(({ ordinals, removal }) => {
-    const named = machines.filter(({ ordinal }) => ordinals.includes(ordinal));
+    const named = machines.filter((it) => ordinals.includes(it.ordinal) && beginRemoval(it, removal) !== it);
     return propose(named, removal.reason === 'interrupted' ? 'interrupted' : 'requested', removal);
   });
 }
@@ -51,12 +63,15 @@ function failed({ leaving }: Fleet): Proposal[] {
  * the newest stays and keeps trying, and the pool adds no more until it succeeds.
  */
 function refused(fleet: Fleet): Proposal[] {
-  const [newest, ...others] = fleet.current.filter(isRefused).sort((a, b) => b.ordinal - a.ordinal);
-  if (!newest) return [];
-  const hasAlternative =
-    newest.lastError?.kind === 'OutOfCapacity' &&
-    recentFailuresOf(fleet).open.some((other) => placementKey(other) !== placementKey(newest.placement));
-  return propose(hasAlternative ? [newest, ...others] : others, 'refused', { reason: 'refused' });
+  return [...new Set([fleet.pool.revision, fillingRevision(fleet)])].flatMap((revision) => {
+    const machines = activeIn(fleet).filter((machine) => covers(revision, machine) && isRefused(machine));
+    const [newest, ...others] = machines.sort((a, b) => b.ordinal - a.ordinal);
+    if (!newest) return [];
+    const hasAlternative =
+      newest.lastError?.kind === 'OutOfCapacity' &&
+      recentFailuresOf(fleet, revision).open.some((other) => placementKey(other) !== placementKey(newest.placement));
+    return propose(hasAlternative ? machines : others, 'refused', { reason: 'refused' });
+  });
 }
 
 /** Repairs that have begun come first, and then the machines that have been unhealthy for longest. */
@@ -81,23 +96,57 @@ function surplus(fleet: Fleet): Proposal[] {
   const candidates = current.filter((machine) => !isProtected(machine));
   const target = targetSize(fleet);
   const machines = [
-    ...chooseToRemove(candidates, current.length - target, { among: current, heedMarks }),
-    ...chooseToRemove(activeIn(fleet).filter(isProtected), target - pool.settings.replicas),
+    ...chooseToRemove(candidates, current.length - target, { ...fleet, among: current, heedMarks }),
+    ...chooseToRemove(activeIn(fleet).filter(isProtected), target - pool.settings.replicas, {
+      ...fleet,
+      among: current,
+    }),
   ];
   return propose(machines, 'scale-down', { reason: 'scale-down' });
 }
 
-/** An outdated machine that never reached Running serves nobody, and only uses up the surge. */
+/** A rollout that goes on removes surplus old machines by itself. One that waits must still let the pool shrink. */
+function surplusInStoppedRollout(fleet: Fleet): Proposal[] {
+  const { pool, current, outdated } = fleet;
+  const excess =
+    current.length + outdated.length - neededSize(fleet) - Math.min(rolloutLimits(pool).surge, current.length);
+  if (excess <= 0 || !(isInCanaryStage(fleet) || stopOn(fleet))) return [];
+
+  const canaries = isInCanaryStage(fleet)
+    ? current.toSorted((a, b) => a.ordinal - b.ordinal).slice(0, canaryCount(fleet))
+    : [];
+  const candidates = [...current, ...outdated].filter(
+    (machine) => !isProtected(machine) && !canaries.includes(machine),
+  );
+  const [available, unavailable] = partition(candidates, isAvailable);
+  const [fresh, old] = partition(available, (machine) => covers(pool.revision, machine));
+  const byPreference = fillingRevision(fleet) === pool.revision ? [unavailable, old, fresh] : [unavailable, fresh, old];
+  return propose(inOrderOfRemoval(fleet, byPreference).slice(0, excess), 'scale-down', { reason: 'scale-down' });
+}
+
+/** A machine that has not reached Running serves nobody, so it goes at once if its revision is no longer wanted. */
 function outdatedUnfinished(fleet: Fleet): Proposal[] {
-  return propose(fleet.outdated.filter(isProvisioning), 'outdated-unfinished', { reason: 'outdated' });
+  const { revision } = fleet.pool;
+  const filling = fillingRevision(fleet);
+  // One that was added as a repair or a scale-up during the canary stage is needed, and is replaced in its turn.
+  const isWanted = (machine: Machine): boolean =>
+    filling === revision
+      ? machine.createdAt > revision.createdAt && !covers(revision, machine)
+      : covers(filling, machine);
+  const ofHalted = fleet.pool.rollout.state === 'halted' && filling !== revision ? fleet.current : [];
+  const machines = [...fleet.outdated, ...ofHalted].filter((machine) => isProvisioning(machine) && !isWanted(machine));
+  return propose(machines, 'outdated-unfinished', { reason: 'outdated' });
 }
 
 /** Unavailable machines go before any available one, whatever their marks, or too few would stay available. */
 function outdated(fleet: Fleet): Proposal[] {
   const [available, unavailable] = partition(fleet.outdated, isAvailable);
+  return propose(inOrderOfRemoval(fleet, [unavailable, available]), 'outdated', { reason: 'outdated' });
+}
+
+function inOrderOfRemoval(fleet: Fleet, groups: readonly (readonly Machine[])[]): Machine[] {
   const among = activeIn(fleet);
-  const machines = [unavailable, available].flatMap((group) => chooseToRemove(group, group.length, { among }));
-  return propose(machines, 'outdated', { reason: 'outdated' });
+  return groups.flatMap((group) => chooseToRemove(group, group.length, { ...fleet, among }));
 }
 
 function propose(machines: readonly Machine[], reason: Reason, removal: Removal): Proposal[] {

@@ -1,5 +1,5 @@
 import { countBy } from 'es-toolkit';
-import type { BlockedView, ConditionView, PoolStatus } from '../api/views.ts';
+import type { BlockedView, ConditionView, PoolStatus, RolloutView } from '../api/views.ts';
 import { type Condition, explainCondition } from '../conditions.ts';
 import { withDecisions, withDecisionsAndRequests } from '../decisions.ts';
 import { poolwright } from '../events.ts';
@@ -7,9 +7,11 @@ import type { Machine } from '../machine/record.ts';
 import { isLive, isReady } from '../machine/state.ts';
 import type { Pool } from '../pool.ts';
 import { phaseOf } from '../steps.ts';
+import { nextWindowAt } from '../windows.ts';
 import { conditionsOf, type UnreadableMachine } from './conditions.ts';
-import { activeIn, fleetOf } from './fleet.ts';
+import { activeIn, type Fleet, fleetOf } from './fleet.ts';
 import { type BlockedRemoval, groupsOf, planPool } from './plan.ts';
+import { nextProofOf } from './rollout.ts';
 
 /** Computed from the records on each request, so it always refers to the newest spec. */
 export function statusOf(
@@ -19,7 +21,8 @@ export function statusOf(
   unreadable: readonly UnreadableMachine[] = [],
 ): PoolStatus {
   const machines = withDecisionsAndRequests(pool, records);
-  const fleet = fleetOf(pool, machines, now, unreadable.length);
+  const extras = { unreadable: unreadable.length };
+  const fleet = fleetOf(pool, machines, now, extras);
   const desired = pool.deletion ? 0 : pool.settings.replicas;
   const updated = fleet.current.filter(isReady).length;
   const counted = activeIn(fleet).length + fleet.leaving.length + unreadable.length;
@@ -30,10 +33,31 @@ export function statusOf(
     updated,
     phases: countBy(machines.filter(isLive), phaseOf),
     revision: pool.revision.number,
-    settled: !pool.deletion && updated === desired && counted === desired,
+    settled: !pool.deletion && pool.rollout.state !== 'halted' && updated === desired && counted === desired,
+    rollout: rolloutView(fleet),
     conditions: conditionsOf(fleet, unreadable).map((condition) => conditionView(pool, condition)),
-    blocked: blockedViews(planPool(pool, withDecisions(pool, records), now, unreadable.length).blocked),
+    blocked: blockedViews(planPool(pool, withDecisions(pool, records), now, extras).blocked),
   };
+}
+
+function rolloutView(fleet: Fleet): RolloutView | undefined {
+  const { pool, outdated, now } = fleet;
+  const { rollout, isRolloutPaused = false, settings } = pool;
+  const lastGood = rollout.state === 'complete' ? undefined : rollout.lastGood;
+  const windowAt = nextWindowAt(settings.maintenance?.windows ?? [], now);
+  const isUnderWay = outdated.length > 0 || lastGood !== undefined || rollout.state === 'halted';
+  if (!isUnderWay && !isRolloutPaused && windowAt === undefined) return undefined;
+  return {
+    state: !isUnderWay ? 'complete' : rollout.state === 'complete' ? 'progressing' : rollout.state,
+    paused: isRolloutPaused,
+    lastGoodRevision: lastGood?.number,
+    soakEndsAt: timestampOf(rollout.state === 'canary' ? nextProofOf(fleet) : undefined),
+    nextWindowAt: timestampOf(windowAt),
+  };
+}
+
+function timestampOf(time: number | undefined): string | undefined {
+  return time === undefined ? undefined : new Date(time).toISOString();
 }
 
 export function conditionView(pool: Pool, condition: Condition): ConditionView {
@@ -47,7 +71,7 @@ function blockedViews(blocked: readonly BlockedRemoval[]): BlockedView[] | undef
   if (blocked.length === 0) return undefined;
   return groupsOf(blocked, ({ reason, block }) => `${reason}/${block.gate}`).map((group) => {
     const { machine, reason, block } = group[0];
-    const lookAgainAt = block.lookAgainAt === undefined ? undefined : new Date(block.lookAgainAt).toISOString();
+    const lookAgainAt = timestampOf(block.lookAgainAt);
     return {
       machine: machine.name,
       count: group.length,

@@ -8,7 +8,12 @@ const noticeSchema = z.object({ type: z.string(), reason: z.string(), message: z
 
 const poolSchema = z.looseObject({
   id: z.string(),
-  settings: z.looseObject({ timeouts: object }),
+  settings: z.looseObject({
+    timeouts: object,
+    rollout: object,
+    zones: z.array(z.string().or(z.object({ name: z.string() }).loose())).optional(),
+  }),
+  revision: object,
   history: z.array(object),
   addition: z.looseObject({ groups: z.array(object), revision: object, strikes: z.int() }).optional(),
   census: z.object({ machines: z.int(), inFlight: z.int() }),
@@ -23,16 +28,26 @@ export function poolFrom1(data: unknown): unknown {
     // Format 1 cannot tell its default of two hours from a chosen deadline, so that becomes the new default.
     settings: {
       ...settings,
+      rollout: { ...settings.rollout, canary: 1, onFailure: 'halt' },
       timeouts: { ...timeouts, deregistration: '5s', drain: drain === '2h' ? undefined : drain },
     },
-    // The next plan finds out whether machines of the current revision take pods.
-    rollout: { state: 'unproven', lastGood: pool.history[0] },
+    revision: {
+      ...pool.revision,
+      zones: settings.zones?.map((zone) => (typeof zone === 'string' ? zone : zone.name)) ?? [],
+    },
+    // Going back to one of these makes a new revision, which gets its zones then.
+    history: pool.history.map((revision) => ({ ...revision, zones: [] })),
+    // A rollout that is under way goes on without a canary. The next plan finds out whether there is one.
+    rollout: { state: 'progressing', sizes: { from: 0, to: 0 } },
     repairs: {},
     requests: [],
     addition: addition && {
       firstOrdinal: addition.firstOrdinal,
-      groups: addition.groups.map((group) => ({ ...group, revision: addition.revision })),
-      failedRounds: addition.strikes,
+      groups: addition.groups.map((group) => ({
+        ...group,
+        revision: addition.revision,
+        failedRounds: addition.strikes,
+      })),
       at: addition.at,
     },
     machineCounts: { total: census.machines, inFlight: census.inFlight },

@@ -32,8 +32,8 @@ export async function reconcile(
   if (!pool || pool.deletedAt) return;
   if (!needsFirstLook(context, pool)) return reconcileLive(context, pool, depth);
 
-  const look = await takeFirstLook(context, pool);
-  if (look) await reconcileLive(context, look.pool, 'sweep', look.inventory);
+  const first = await takeFirstLook(context, pool);
+  if (first) await reconcileLive(context, first.pool, 'sweep', first.inventory);
 }
 
 async function reconcileLive(
@@ -65,17 +65,31 @@ async function sweep(
   snapshot: Snapshot,
   listed?: Inventory,
 ): Promise<Snapshot | undefined> {
-  const { settled, conditions, ready, desired } = statusOf(snapshot.pool, snapshot.machines, Date.now(), snapshot.unreadable);
+  const { settled, conditions, ready, desired } = statusOf(
+    snapshot.pool,
+    snapshot.machines,
+    Date.now(),
+    snapshot.unreadable,
+  );
   const { telemetry } = context.platform;
   const isOnlyWaiting =
     ready >= desired && conditions.some(({ reason }) => ['OutsideWindow', 'RolloutPaused'].includes(reason));
   // A pool that cannot be seen is not being repaired, however settled it looks.
   const needsAttention =
-    !(settled || isOnlyWaiting) || isUnreachable(snapshot.pool) || conditions.some(({ type }) => type === 'NotInspected');
+    !(settled || isOnlyWaiting) ||
+    isUnreachable(snapshot.pool) ||
+    conditions.some(({ type }) => type === 'NotInspected');
   telemetry.metric('PoolUnsettled', Number(needsAttention && !conditions.some(({ type }) => type === 'Paused')));
   telemetry.metric('RepairPaused', Number(conditions.some(({ type }) => type === 'RepairPaused')));
 
-  const inventory = listed ?? (await takeInventory(context, snapshot));
+  return look(context, snapshot, listed ?? (await takeInventory(context, snapshot)));
+}
+
+async function look(
+  context: InvocationContext,
+  snapshot: Snapshot,
+  inventory: Inventory,
+): Promise<Snapshot | undefined> {
   const pool = await noticeRewind(context, snapshot, inventory);
   if (!pool) return undefined;
 
@@ -90,7 +104,7 @@ async function lookEarly(context: InvocationContext, snapshot: Snapshot): Promis
   const { pool } = snapshot;
   if (isUnreachable(pool)) return snapshot;
   if (await context.store.leases.acquire(`look#${pool.id}`, LOOK_EVERY_SECONDS * SECOND)) {
-    return replan(context, snapshot, await inspect(context, snapshot, await takeInventory(context, snapshot)));
+    return look(context, snapshot, await takeInventory(context, snapshot));
   }
   await context.queues.wake(pool.id, LOOK_EVERY_SECONDS + 1);
   return snapshot;

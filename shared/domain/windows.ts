@@ -1,4 +1,4 @@
-import { Cron } from 'croner';
+import { Cron, CronPattern } from 'croner';
 import { durationMs, SECOND } from './duration.ts';
 import { FieldError } from './input.ts';
 import type { MaintenanceWindow } from './pool-spec.ts';
@@ -19,16 +19,16 @@ export function checkWindows(windows: readonly MaintenanceWindow[], now: number)
     } catch {
       throw new FieldError([...at, 'timeZone'], 'must be the IANA name of a time zone, such as Europe/Vienna');
     }
-    let opening: number | undefined;
     try {
-      opening = openingAfter(window, now);
+      // A schedule would also take a date, for a single run.
+      new CronPattern(window.cron, window.timeZone, { mode: '5-part' });
     } catch {
       throw new FieldError(
         [...at, 'cron'],
         'must be five fields (minute, hour, day, month, weekday), such as "0 2 * * 6"',
       );
     }
-    if (opening === undefined) throw new FieldError([...at, 'cron'], 'names a day that never comes');
+    if (openingAfter(window, now) === undefined) throw new FieldError([...at, 'cron'], 'names a day that never comes');
   });
 }
 

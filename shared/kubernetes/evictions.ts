@@ -28,7 +28,8 @@ export async function evictPods(api: Api, node: ClusterNode, times: DrainTimes =
     now,
   );
   const isOutOfTime = (pod: Pod): boolean => askedAt + pod.graceMs >= (times.stopBy ?? Infinity);
-  const isSpared = (pod: Pod): boolean => pod.doNotDisrupt !== undefined && !pod.finished && node.ready && !isOutOfTime(pod);
+  const isSpared = (pod: Pod): boolean =>
+    pod.doNotDisrupt !== undefined && !pod.finished && node.ready && !isOutOfTime(pod);
   const ask = (pods: readonly Pod[]): Promise<Outcome[]> => askToLeave(api, pods, isSpared);
 
   const outcomes = await ask(current);

@@ -6,7 +6,9 @@ function openSpans(cron: string, duration: string, day: string): string[] {
   const windows = [{ cron, duration, timeZone: 'Europe/Vienna' }];
   const start = Date.parse(`${day}T00:00Z`) - 3_600_000;
   const isOpen = (minute: number) => nextWindowAt(windows, start + minute * 60_000) === undefined;
-  const edges = Array.from({ length: 36 }, (_, step) => step * 10).filter((minute) => isOpen(minute) !== isOpen(minute - 10));
+  const edges = Array.from({ length: 36 }, (_, step) => step * 10).filter(
+    (minute) => isOpen(minute) !== isOpen(minute - 10),
+  );
   return edges.map((minute) => new Date(start + minute * 60_000).toISOString().slice(11, 16));
 }
 

@@ -55,7 +55,16 @@ export class PaperPool {
       id: 'workers-abc123',
       createdAt,
       settings: settingsSchema.parse({ name: 'workers', credentials: 'cloud', paused: false, ...settings }),
-      revision: { number: 1, lineage: 1, blueprint: 'b', isResolved: true, zones: zonesOf(settings), fallbackSizes, cause: 'created', createdAt },
+      revision: {
+        number: 1,
+        lineage: 1,
+        blueprint: 'b',
+        isResolved: true,
+        zones: zonesOf(settings),
+        fallbackSizes,
+        cause: 'created',
+        createdAt,
+      },
       table: 'table',
     });
     this.settle();

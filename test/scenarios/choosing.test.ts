@@ -4,7 +4,10 @@ import { POOL_PATH, type QuickWorld, startQuickWorld, startSettledPool } from '.
 
 const minutes = (count: number): number[] => Array(count).fill(60);
 const inCluster = { provider: 'openstack', cluster: true } as const;
-const POD_GUARDS = [{ 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' }, { 'karpenter.sh/do-not-disrupt': 'true' }];
+const POD_GUARDS = [
+  { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' },
+  { 'karpenter.sh/do-not-disrupt': 'true' },
+];
 const NODE_GUARDS = ['cluster-autoscaler.kubernetes.io/scale-down-disabled', 'karpenter.sh/do-not-disrupt'];
 
 describe('a scale-down', () => {
@@ -19,7 +22,9 @@ describe('a scale-down', () => {
     await advance(600);
 
     expect(pod.evictedAt).toBeUndefined();
-    expect((await condition('DrainBlocked'))?.message).toContain(`default/job, whose eviction is blocked by its annotation`);
+    expect((await condition('DrainBlocked'))?.message).toContain(
+      `default/job, whose eviction is blocked by its annotation`,
+    );
   });
 
   it.each(NODE_GUARDS)('takes a node with %s last, and then waits for the annotation to go', async (key) => {
@@ -65,14 +70,18 @@ describe('a scale-down', () => {
 
 describe('zones', () => {
   const countsByZone = ({ cloud: { ledger, samples } }: QuickWorld): number[] =>
-    samples.zones.map((entry) => ledger.vms.filter(({ zone, state }) => zone === expandZone(entry).name && state === 'running').length);
+    samples.zones.map(
+      (entry) => ledger.vms.filter(({ zone, state }) => zone === expandZone(entry).name && state === 'running').length,
+    );
 
   async function startInZones() {
     const world = await startQuickWorld({ provider: 'openstack' });
     const { zones } = world.cloud.samples;
     const last = zones.map(expandZone).at(-1)?.name;
     const setLastFull = (isFull: boolean) =>
-      Object.assign(world.cloud.settings, { capacity: ({ zone }: { zone?: string }) => (isFull && zone === last ? 0 : Infinity) });
+      Object.assign(world.cloud.settings, {
+        capacity: ({ zone }: { zone?: string }) => (isFull && zone === last ? 0 : Infinity),
+      });
     return { ...world, zones, setLastFull };
   }
 
@@ -94,21 +103,28 @@ describe('zones', () => {
     expect(countsByZone(world)).toEqual([1, 1, 1]);
   });
 
-  it.each([{}, { maxSurge: 0, maxUnavailable: 1 }])('say when they are uneven, and rebalance evens them out with %o', async (rollout) => {
-    const world = await startInZones();
-    const { cloud, pools, zones, setLastFull, sweepAfter, condition } = world;
-    setLastFull(true);
-    await pools.applyAndSettle({ replicas: 6, zones });
-    setLastFull(false);
-    await sweepAfter(...minutes(4));
-    expect(countsByZone(world)).toEqual([3, 3, 0]);
-    expect(await condition('ZonesUneven')).toMatchObject({ reason: 'NotRebalanced' });
-    const made = cloud.ledger.vmsEverCreated.length;
+  it.each([{}, { maxSurge: 0, maxUnavailable: 1 }])(
+    'say when they are uneven, and rebalance evens them out with %o',
+    async (rollout) => {
+      const world = await startInZones();
+      const { cloud, pools, zones, setLastFull, sweepAfter, condition } = world;
+      setLastFull(true);
+      await pools.applyAndSettle({ replicas: 6, zones });
+      setLastFull(false);
+      await sweepAfter(...minutes(4));
+      expect(countsByZone(world)).toEqual([3, 3, 0]);
+      expect(await condition('ZonesUneven')).toMatchObject({ reason: 'NotRebalanced' });
+      const made = cloud.ledger.vmsEverCreated.length;
 
-    const { status } = await pools.applyAndSettle({ replicas: 6, zones, rollout, rebalance: true });
+      const { status } = await pools.applyAndSettle({ replicas: 6, zones, rollout, rebalance: true });
 
-    expect([countsByZone(world), cloud.ledger.vmsEverCreated.length - made, status.conditions]).toEqual([[2, 2, 2], 2, []]);
-  });
+      expect([countsByZone(world), cloud.ledger.vmsEverCreated.length - made, status.conditions]).toEqual([
+        [2, 2, 2],
+        2,
+        [],
+      ]);
+    },
+  );
 
   it('lose no machine to rebalancing while the short zone stays full', async () => {
     const world = await startInZones();
@@ -137,7 +153,10 @@ describe('health over time', () => {
     return world.cloud.ledger.vmsEverCreated.map(({ state }) => state);
   }
 
-  it.each([[8, 1], [1, 1]])('replaces, once, a node that is unhealthy for %i minutes and then well for %i', async (bad, good) => {
+  it.each([
+    [8, 1],
+    [1, 1],
+  ])('replaces, once, a node that is unhealthy for %i minutes and then well for %i', async (bad, good) => {
     expect(await flap(bad, good)).toEqual(['gone', 'running']);
   });
 

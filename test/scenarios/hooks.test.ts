@@ -15,39 +15,51 @@ async function startWithHooks(hooks: object, cluster = true) {
   };
 }
 
-it.each([true, false])('hold a machine at each point in turn, with no execution (in a cluster: %s)', async (inCluster) => {
-  const inventory = [{ name: 'inventory', timeout: '1d' }];
-  const hooks = { beforeReady: [...inventory, { name: 'storage', timeout: '1d' }], beforeDrain: inventory, beforeDelete: inventory };
-  const { cluster, pools, executions, complete, waitingAt, vmOf, sweepAfter, advance } = await startWithHooks(hooks, inCluster);
-  const [node] = cluster.ledger.nodes;
+it.each([true, false])(
+  'hold a machine at each point in turn, with no execution (in a cluster: %s)',
+  async (inCluster) => {
+    const inventory = [{ name: 'inventory', timeout: '1d' }];
+    const hooks = {
+      beforeReady: [...inventory, { name: 'storage', timeout: '1d' }],
+      beforeDrain: inventory,
+      beforeDelete: inventory,
+    };
+    const { cluster, pools, executions, complete, waitingAt, vmOf, sweepAfter, advance } = await startWithHooks(
+      hooks,
+      inCluster,
+    );
+    const [node] = cluster.ledger.nodes;
 
-  const started = executions.all().length;
-  await sweepAfter(600, 600);
-  expect(await waitingAt()).toEqual(['beforeReady inventory', 'beforeReady storage']);
-  expect([executions.running(), executions.all().length]).toEqual([[], started]);
-  if (inCluster) expect(node?.taints).toMatchObject([STARTUP_TAINT]);
-  await complete('inventory');
-  await advance(10);
-  expect(await waitingAt()).toEqual(['beforeReady storage']);
-  await complete('storage');
-  await pools.settle({ withinSeconds: 10 });
+    const started = executions.all().length;
+    await sweepAfter(600, 600);
+    expect(await waitingAt()).toEqual(['beforeReady inventory', 'beforeReady storage']);
+    expect([executions.running(), executions.all().length]).toEqual([[], started]);
+    if (inCluster) expect(node?.taints).toMatchObject([STARTUP_TAINT]);
+    await complete('inventory');
+    await advance(10);
+    expect(await waitingAt()).toEqual(['beforeReady storage']);
+    await complete('storage');
+    await pools.settle({ withinSeconds: 10 });
 
-  await pools.scale(0);
-  await advance(60);
-  expect([await waitingAt(), node?.cordoned ?? false]).toEqual([['beforeDrain inventory'], false]);
-  await complete('inventory');
-  await advance(60);
-  await complete('inventory', '?point=beforeDrain');
-  expect([await waitingAt(), node?.cordoned ?? true]).toEqual([['beforeDelete inventory'], true]);
-  expect(vmOf(1).deleteRequestedAt).toBeUndefined();
-  await complete('inventory');
+    await pools.scale(0);
+    await advance(60);
+    expect([await waitingAt(), node?.cordoned ?? false]).toEqual([['beforeDrain inventory'], false]);
+    await complete('inventory');
+    await advance(60);
+    await complete('inventory', '?point=beforeDrain');
+    expect([await waitingAt(), node?.cordoned ?? true]).toEqual([['beforeDelete inventory'], true]);
+    expect(vmOf(1).deleteRequestedAt).toBeUndefined();
+    await complete('inventory');
 
-  await pools.settle({ withinSeconds: 30 });
-});
+    await pools.settle({ withinSeconds: 30 });
+  },
+);
 
 describe('a hook that times out', () => {
   it('lets the machine go on with onTimeout: continue, with no sweep', async () => {
-    const { pools, events, ordinals } = await startWithHooks({ beforeReady: [{ name: 'storage', timeout: '5m', onTimeout: 'continue' }] });
+    const { pools, events, ordinals } = await startWithHooks({
+      beforeReady: [{ name: 'storage', timeout: '5m', onTimeout: 'continue' }],
+    });
 
     await pools.settle({ withinSeconds: 300 });
 
@@ -64,7 +76,9 @@ describe('a hook that times out', () => {
   });
 
   it('keeps holding a leaving machine by default, until it is forced', async () => {
-    const { api, path, pools, vmOf, sweepAfter, condition } = await startWithHooks({ beforeDelete: [{ name: 'storage' }] });
+    const { api, path, pools, vmOf, sweepAfter, condition } = await startWithHooks({
+      beforeDelete: [{ name: 'storage' }],
+    });
 
     await pools.scale(0);
     await sweepAfter(3600);

@@ -22,15 +22,18 @@ async function startRollout(fields: PoolFields, prepare: (world: QuickWorld) => 
 }
 
 /** The nodes of any other image than the pool's first turn NotReady that long after they register. */
-const breakingAfter = (seconds: number) => ({ cloud, cluster }: QuickWorld) => {
-  const good = cloud.ledger.vms[0]?.image;
-  const doomed = new Set<string>();
-  cluster.ledger.on('change', ({ kind, name }) => {
-    if (kind !== 'node' || doomed.has(name) || cloud.ledger.vms.find((vm) => vm.name === name)?.image === good) return;
-    doomed.add(name);
-    setTimeout(() => cluster.ledger.node(name) && cluster.setConditions(name, { Ready: 'False' }), seconds * 1000);
-  });
-};
+const breakingAfter =
+  (seconds: number) =>
+  ({ cloud, cluster }: QuickWorld) => {
+    const good = cloud.ledger.vms[0]?.image;
+    const doomed = new Set<string>();
+    cluster.ledger.on('change', ({ kind, name }) => {
+      if (kind !== 'node' || doomed.has(name) || cloud.ledger.vms.find((vm) => vm.name === name)?.image === good)
+        return;
+      doomed.add(name);
+      setTimeout(() => cluster.ledger.node(name) && cluster.setConditions(name, { Ready: 'False' }), seconds * 1000);
+    });
+  };
 
 describe('an image whose nodes turn NotReady after joining', () => {
   it.each([
@@ -38,12 +41,18 @@ describe('an image whose nodes turn NotReady after joining', () => {
     ['however large the surge', { maxSurge: '100%', maxUnavailable: 2 }, 90],
     ['at the very end of the soak', {}, 295],
   ])('costs one extra VM and no capacity, %s', async (_, rollout, seconds) => {
-    const { oldLeft, fresh, sweepAfter, condition } = await startRollout({ replicas: 4, rollout }, breakingAfter(seconds));
+    const { oldLeft, fresh, sweepAfter, condition } = await startRollout(
+      { replicas: 4, rollout },
+      breakingAfter(seconds),
+    );
 
     await sweepAfter(...minutes(20));
 
     expect([oldLeft(), fresh().length]).toEqual([4, 1]);
-    expect(await condition('RolloutStalled')).toMatchObject({ reason: 'Unhealthy', message: expect.stringContaining('Ready is False') });
+    expect(await condition('RolloutStalled')).toMatchObject({
+      reason: 'Unhealthy',
+      message: expect.stringContaining('Ready is False'),
+    });
   });
 
   it('with no surge costs one old machine for a while, and the last good revision replaces it', async () => {
@@ -87,7 +96,9 @@ describe('an image whose nodes turn NotReady after joining', () => {
 
 it('undoes by itself an image whose nodes never join, with onFailure: undo', async () => {
   const fields = { replicas: 2, rollout: { onFailure: 'undo' }, timeouts: { creation: '2m' } };
-  const { old, cloud, pools } = await startRollout(fields, ({ kubelets }) => Object.assign(kubelets.settings, { neverJoins: () => true }));
+  const { old, cloud, pools } = await startRollout(fields, ({ kubelets }) =>
+    Object.assign(kubelets.settings, { neverJoins: () => true }),
+  );
 
   await pools.settle();
 
@@ -100,7 +111,11 @@ describe('a good image', () => {
 
     await advance(280);
     expect([oldLeft(), executions.running()]).toEqual([3, []]);
-    expect((await pools.get()).status.rollout).toMatchObject({ state: 'canary', lastGoodRevision: 1, soakEndsAt: expect.any(String) });
+    expect((await pools.get()).status.rollout).toMatchObject({
+      state: 'canary',
+      lastGoodRevision: 1,
+      soakEndsAt: expect.any(String),
+    });
     await pools.settle({ withinSeconds: 120 });
 
     expect(oldLeft()).toBe(0);
@@ -123,7 +138,8 @@ describe('a good image', () => {
 
     await pools.settle();
 
-    const waitedSeconds = (index: number) => ((old[index]?.deleteRequestedAt ?? 0) - (fresh()[index]?.createdAt ?? 0)) / 1000;
+    const waitedSeconds = (index: number) =>
+      ((old[index]?.deleteRequestedAt ?? 0) - (fresh()[index]?.createdAt ?? 0)) / 1000;
     expect(waitedSeconds(0)).toSatisfy((seconds: number) => seconds >= 60 && seconds < 90);
     expect(waitedSeconds(1)).toSatisfy((seconds: number) => seconds >= 180 && seconds < 210);
   });
@@ -173,7 +189,8 @@ describe('a good image', () => {
       for (const name of ['a', 'b', 'c', 'd']) cluster.addPod({ name, owner: 'ReplicaSet' });
     });
     const { cluster, pools, steer, advance } = world;
-    const tainted = () => cluster.ledger.nodes.filter(({ taints }) => taints.some(({ key }) => key === OUTDATED_TAINT.key));
+    const tainted = () =>
+      cluster.ledger.nodes.filter(({ taints }) => taints.some(({ key }) => key === OUTDATED_TAINT.key));
     await advance(10);
     expect(tainted()).toHaveLength(4);
     await steer('undo');
@@ -192,7 +209,9 @@ it.each([
   ['v1.30.9', 'more than 3 minor versions older than'],
 ])('halts a rollout to kubelet %s, with both versions', async (version, problem) => {
   const fields = { replicas: 3, rollout: { soak: '0s' } };
-  const { oldLeft, sweepAfter, condition } = await startRollout(fields, ({ kubelets }) => Object.assign(kubelets.settings, { version }));
+  const { oldLeft, sweepAfter, condition } = await startRollout(fields, ({ kubelets }) =>
+    Object.assign(kubelets.settings, { version }),
+  );
 
   await sweepAfter(...minutes(10));
 
@@ -216,7 +235,9 @@ it('starts no rollout outside a maintenance window, says when one opens, and hea
   expect((await pools.get()).status.rollout?.nextWindowAt).toBe(opening.toISOString());
   await pools.settle({ withinSeconds: 4 * 3600 });
 
-  expect(vmOf(2).deleteRequestedAt).toSatisfy((at: number) => at >= opening.getTime() && at < opening.getTime() + 60_000);
+  expect(vmOf(2).deleteRequestedAt).toSatisfy(
+    (at: number) => at >= opening.getTime() && at < opening.getTime() + 60_000,
+  );
 });
 
 describe('the id that a name was pinned to', () => {
@@ -224,8 +245,12 @@ describe('the id that a name was pinned to', () => {
     const world = await startSettledPool({ provider: 'openstack' }, {});
     const { offerings } = world.cloud as OpenStack;
     const newer = { id: '0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a', name: 'blank', status: 'active' };
-    offerings.images = [...offerings.images.map((it) => (it.name === 'blank' ? { ...it, name: 'retired' } : it)), newer];
-    const imageSent = () => JSON.parse(String(world.calls.findLast(({ role }) => role === 'createVm')?.input.body)).server.imageRef;
+    offerings.images = [
+      ...offerings.images.map((it) => (it.name === 'blank' ? { ...it, name: 'retired' } : it)),
+      newer,
+    ];
+    const imageSent = () =>
+      JSON.parse(String(world.calls.findLast(({ role }) => role === 'createVm')?.input.body)).server.imageRef;
     return { ...world, newer, imageSent, pinned: imageSent() };
   }
 

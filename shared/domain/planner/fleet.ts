@@ -79,8 +79,8 @@ export function isOutdated({ revision, settings }: Pool, machine: Machine, now: 
 }
 
 /** A rollout lasts until the last old VM is gone, because VMs that are being deleted count against `maxSurge`. */
-export function isRollingOut({ pool, now, outdated, leaving }: Fleet): boolean {
-  return outdated.length > 0 || leaving.some((machine) => isOutdated(pool, machine, now));
+export function isRollingOut({ pool, now, outdated, replacing, leaving }: Fleet): boolean {
+  return outdated.length > 0 || [...replacing, ...leaving].some((machine) => isOutdated(pool, machine, now));
 }
 
 export function rolloutLimits({ settings: { rollout, replicas } }: Pool): { surge: number; unavailable: number } {

@@ -91,7 +91,7 @@ async function quotaHolds(
   const design = revision?.resolution.draft ?? (current && (await blueprintOf(context, current, current.revision)));
   if (extra <= 0 || !design || !fleet.pool.revision.isResolved) return [];
 
-  const cloud = await context.remotes.cloud(design);
+  const cloud = await context.remotes.cloud(fleet.pool, design);
   const finding = await cloud.driver.checkQuota?.(await cloud.poolScope(id, { id: '', addedAt: 0, ...design }), extra);
   return finding && !finding.ok ? [{ kind: 'quota', message: finding.message }] : [];
 }

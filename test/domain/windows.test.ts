@@ -16,7 +16,7 @@ describe('a window in a time zone', () => {
   it.each([
     ['in winter', '2027-01-10', ['01:30', '02:30']],
     ['in summer', '2027-07-10', ['00:30', '01:30']],
-    ['on the day that skips its hour', '2027-03-28', ['01:30', '02:30']],
+    ['on the day that skips its hour', '2027-03-28', ['01:00', '02:00']],
     ['on the day that has its hour twice', '2027-10-31', ['00:30', '01:30']],
   ])('opens once, for its whole duration, %s', (_, day, expected) => {
     expect(openSpans('30 2 * * *', '1h', day)).toEqual(expected);

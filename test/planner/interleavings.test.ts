@@ -4,6 +4,7 @@ import { DAY, SECOND } from '../../shared/domain/duration.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { isLive, isReady, removalOf, unhealthyOf } from '../../shared/domain/machine/state.ts';
 import { type Plan, planPool } from '../../shared/domain/planner/plan.ts';
+import { withRolloutResumed } from '../../shared/domain/planner/rollout.ts';
 import { BOOT_ERROR, check, NO_CAPACITY, NO_QUOTA, PaperPool } from './paper-pool.ts';
 
 const nth = (machines: readonly Machine[], n: number) => machines.slice(n % machines.length).slice(0, 1);
@@ -147,12 +148,15 @@ describe('whatever happens, in whatever order', () => {
         const paper = play(history);
 
         paper.recover(sick(paper));
+        paper.pool = withRolloutResumed(paper.pool, paper.now);
         paper.settle();
         paper.now += DAY;
 
         const { settings, revision } = paper.pool;
         expect(paper.counted.map(({ lineage }) => lineage)).toEqual(Array(settings.replicas).fill(revision.lineage));
-        expect(paper.status).toMatchObject({ settled: true, conditions: [] });
+        expect(paper.status.settled).toBe(true);
+        // Only `rebalance` moves a healthy machine that a failure sent to another zone.
+        expect(paper.status.conditions.filter(({ type }) => type !== 'ZonesUneven')).toEqual([]);
       }),
     );
   });

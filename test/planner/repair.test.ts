@@ -129,12 +129,25 @@ describe('the health timer', () => {
     });
   }
 
-  it('runs out only after a whole timeout of sickness with no recovery or outage in it', () => {
-    const look = fc.constantFrom<Look>('sick', 'sick', 'sick', 'well', 'blind');
+  const histories = (...looks: Look[]) => fc.array(fc.constantFrom(...looks), { maxLength: 20, size: 'max' });
+  const endOfFourSick = (looks: readonly Look[]) =>
+    looks.findIndex((_, at) => [0, 1, 2, 3].every((back) => looks[at - back] === 'sick'));
+
+  it('runs out only after a whole timeout of sickness with no outage in it', () => {
     check(
-      fc.property(fc.array(look, { maxLength: 20, size: 'max' }), (looks) => {
-        const endsFourInARow = (_: Look, at: number) => [0, 1, 2, 3].every((back) => looks[at - back] === 'sick');
-        expect(sweepOfReplacement(looks)).toBe(looks.findIndex(endsFourInARow));
+      fc.property(histories('sick', 'sick', 'sick', 'blind'), (looks) => {
+        expect(sweepOfReplacement(looks)).toBe(endOfFourSick(looks));
+      }),
+    );
+  });
+
+  it('counts earlier spells, but never more sickness than there was', () => {
+    check(
+      fc.property(histories('sick', 'sick', 'sick', 'well', 'blind'), (looks) => {
+        const [replacedAt, latest] = [sweepOfReplacement(looks), endOfFourSick(looks)];
+        if (replacedAt < 0) return void expect(latest).toBe(-1);
+        if (latest >= 0) expect(replacedAt).toBeLessThanOrEqual(latest);
+        expect(looks.slice(0, replacedAt).filter((look) => look === 'sick').length).toBeGreaterThanOrEqual(3);
       }),
     );
   });

@@ -17,15 +17,15 @@ export function overTime(known: Health, found: Health, timeoutMs: number, now: n
   if (!earlier) return remainingMs(known, now) > 0 ? found : { ...found, recovery: undefined };
 
   const { wellSince = now } = earlier;
+  const spellMs = totalMs(earlier) + now - earlier.seenAt;
   // Otherwise each short recovery would call off its replacement.
-  const hasFlappedTooLong = earlier.earlierMs !== undefined && totalMs(earlier) >= timeoutMs;
+  const hasFlappedTooLong = earlier.earlierMs !== undefined && spellMs >= timeoutMs;
   if (hasFlappedTooLong && now - wellSince < timeoutMs) {
     return {
       ...found,
       unhealthy: { ...earlier, message: 'it keeps turning unhealthy', vm: 'running', seenAt: now, wellSince },
     };
   }
-  const spellMs = totalMs(earlier) + now - earlier.seenAt;
   // A single long spell, such as an outage of the control plane, takes at most half of the next one's time.
   const unhealthyMs = Math.min(spellMs, earlier.earlierMs === undefined ? timeoutMs / 2 : timeoutMs);
   return { ...found, recovery: unhealthyMs > 0 && !hasFlappedTooLong ? { unhealthyMs, at: now } : undefined };

@@ -47,14 +47,13 @@ export function planGrowth(fleet: Fleet): Growth {
   const count = Math.min(replacements, room - filling.additions.length);
   if (count <= 0) return filling;
   const quotas = zonesAwaitingReplacements(fleet);
-  // A canary that an old machine has made way for takes that one's place, in the zone that is now short.
-  const replacing = grow(
-    fleet,
-    pool.revision,
-    count,
-    quotas || !isInCanaryStage(fleet) ? population : countByZone(activeIn(fleet)),
-    quotas,
-  );
+  if (!quotas) {
+    // Old machines break ties, so a canary that one has made way for goes to the zone that is now short.
+    for (const [zone, old] of countByZone(outdated)) {
+      population.set(zone, (population.get(zone) ?? 0) + old / (outdated.length + 1));
+    }
+  }
+  const replacing = grow(fleet, pool.revision, count, population, quotas);
   return { additions: [...filling.additions, ...replacing.additions], wakeAt: filling.wakeAt ?? replacing.wakeAt };
 }
 

@@ -33,7 +33,7 @@ export type Revision = z.infer<typeof revisionSchema>;
 const unfinishedRollout = z.object({
   /** The latest revision whose rollout was completed. It stays here even if `history` drops it. */
   lastGood: revisionSchema.optional(),
-  /** `replicas` before and after the change that made the revision. The difference is made of the new revision at once. */
+  /** `replicas` before and after the change that made the revision. Machines that it added get that revision at once. */
   sizes: z.object({ from: z.int(), to: z.int() }),
   /** A person resumed the rollout then, so machines that were unhealthy before that do not halt it again. */
   resumedAt: time.optional(),
@@ -58,7 +58,7 @@ const repairsSchema = z.object({
   replacing: z.object({ ordinals: z.array(z.int()), firstReplacement: z.int() }).optional(),
   /** When a running VM last went before its replacement, because there was no room for both. */
   removedFirstAt: time.optional(),
-  /** How many times in a row one machine turned unhealthy soon after another, and when the last did and its repair began. */
+  /** Rounds of unhealthy machines in close succession. The last round was first seen at `onsetAt`, and its repair began at `startedAt`. */
   streak: z.object({ rounds: z.int(), onsetAt: time, startedAt: time }).optional(),
 });
 export type Repairs = z.infer<typeof repairsSchema>;
@@ -168,7 +168,7 @@ export function withSettings(pool: Pool, settings: Pool['settings'], now: number
   };
 }
 
-/** A new revision starts a rollout from the last good one. With `hasFallback` false, that one can make no more machines. */
+/** A new revision starts a rollout from the last good one. With `hasFallback` false, no last good one is kept. */
 export function withRevision(
   pool: Pool,
   revision: Revision,
@@ -185,7 +185,7 @@ export function withRevision(
   };
 }
 
-/** Whether a machine of that lineage is up to date. */
+/** Whether the machine counts as made from this revision, so that a rollout to it need not replace the machine. */
 export function covers({ lineage, predecessors }: Revision, machine: Pick<Machine, 'lineage'>): boolean {
   return machine.lineage === lineage || (predecessors?.includes(machine.lineage) ?? false);
 }

@@ -7,11 +7,11 @@ export interface StepDefinition {
   /** Whether this is the machine's next step. The first step in the table that is due runs. */
   readonly isDue: (machine: Machine) => boolean;
   readonly phase: Phase;
-  /** Of its Lambda. */
+  /** The timeout of the step's Lambda. */
   readonly timeoutSeconds: number;
   /** A step that calls a cloud reads the template's secrets, in order to redact them from the replies. */
   readonly readsSecrets?: true;
-  /** Its groups of `EC2_RIGHTS`. */
+  /** The groups of `EC2_RIGHTS` that the step's role gets. */
   readonly ec2: readonly ('read' | 'launch' | 'tagAtLaunch' | 'passRole' | 'owned' | 'console')[];
   /** The names of its Task and its Wait in the state machine, and the Task's comment. */
   readonly task: string;

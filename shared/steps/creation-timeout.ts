@@ -6,9 +6,9 @@ import { phaseOf } from '../domain/steps.ts';
 import type { StepContext } from './context.ts';
 import type { StepResult } from './result.ts';
 
-/** The payload carries the count; the record follows this far behind, in case the execution is lost. */
+/** The payload carries the time spent. It is saved to the record this often, in case the execution is lost. */
 const MAX_UNSAVED_MS = MINUTE;
-/** Even a monotonic clock runs on while some hosts are suspended. */
+/** The most that one step counts for, since on some hosts even a monotonic clock runs on during a suspend. */
 const LONGEST_STEP_MS = TIMEOUT_SECONDS.create * SECOND;
 
 /**

@@ -8,7 +8,7 @@ import type { Draw } from '../store/budgets.ts';
 import type { StepContext } from './context.ts';
 import { queueSeconds, reading, type StepResult } from './result.ts';
 
-/** Creates book only a short way ahead, and everything else further, so that creates starve nothing. */
+/** Creates book less far ahead than other calls, so that a flood of creates leaves slots for reads and deletes. */
 export const CREATE_HORIZON_MS = 10 * SECOND;
 const HORIZON_MS = 30 * SECOND;
 /** A machine far back in the queue looks this often whether those ahead of it have gone. */
@@ -54,7 +54,7 @@ export async function fairIntervalSeconds(context: StepContext, operation: Opera
   return 2 * context.pool.machineCounts.inFlight * Math.max(0, ...draws.map(secondsOf));
 }
 
-/** Good for what a driver declares, and for no call: the credentials may have come to point elsewhere. */
+/** Only for reading the driver's limits and costs. Make no call with it, since its account has not been checked. */
 async function unconfirmedCloud(context: StepContext): Promise<Cloud> {
   return reading('cloud', context.remotes.cloud(context.pool, await context.blueprint()));
 }

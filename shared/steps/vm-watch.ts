@@ -20,7 +20,7 @@ const MAX_FAIR_INTERVAL_SECONDS = 30;
 
 /** A list costs in proportion to its pool, so a larger pool takes one less often. */
 const LIST_AGE_MS = { min: 1.5 * SECOND, max: 20 * SECOND, perBooting: 4, perLeaving: 2 };
-/** A list is sent at once and paid for later. It may go ahead of all creates, but of little more. */
+/** A list does not wait for a slot. It is sent at once if the budget is booked no further ahead than this. */
 const LIST_CREDIT_MS = CREATE_HORIZON_MS + 2 * SECOND;
 /** Nobody is refreshing a cached list this old, so it is no reason to wait. */
 const ABANDONED_AFTER_MS = 3 * MINUTE;
@@ -99,7 +99,7 @@ async function sharesLists(context: StepContext): Promise<boolean> {
   return isBusyPool(context) && (await traitsOf(context)).listsStatus;
 }
 
-/** Nothing hides a list's lag at the end of a delete, so reads by id are preferred while they are affordable. */
+/** A cached list lags, which would make each delete end later. So VMs are read by id while the call budget allows. */
 async function sharesListsOfDeletes(context: StepContext): Promise<boolean> {
   return (
     (await sharesLists(context)) && (await readIntervalSeconds(context, 'delete')) > COLD_DELETE_POLL_SECONDS.later

@@ -128,13 +128,13 @@ const unhealthySchema = z.object({
   vm: z.enum(['running', 'down', 'missing', 'gone']),
   since: time,
   seenAt: time,
-  /** What still counts of its earlier spells. It is added to this one. */
+  /** Unhealthy time left over from before its last recovery. It counts towards the timeout too. */
   earlierMs: z.number().optional(),
   /** From `repair.conditions`, in place of `timeouts.health`. */
   timeout: z.string().optional(),
   /** It has flapped for too long, and stays unhealthy although it has been well since then. */
   wellSince: time.optional(),
-  /** The last sweep, if that had no turn to read the VM. */
+  /** When the last sweep ran, if it had no call budget left to read the VM. */
   sweptAt: time.optional(),
 });
 export type Unhealthy = z.infer<typeof unhealthySchema>;
@@ -226,7 +226,7 @@ export const machineSchema = z
     vm: vmSchema,
     node: nodeSchema,
     ip: ipSchema,
-    /** The last point with hooks that it has reached, since when on the pool's clock, and which of them hold it. */
+    /** The last hook point that it reached, and the hooks that hold it there. `since` is on `poolClock`. */
     hooks: z
       .object({ point: hookPointSchema, since: time, waitingFor: z.array(z.string()), overdue: z.array(z.string()) })
       .optional(),

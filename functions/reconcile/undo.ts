@@ -18,7 +18,10 @@ export async function undoIfHalted(
   const cause = `undone after revision ${revision.number} failed; the template of revision ${rollout.lastGood.number}`;
   const earlier = { ...rollout.lastGood, number, cause, createdAt: now };
   // The spec changes, so a caller's If-Match must no longer hold.
-  const undone = withRevision(withSettings(pool, { ...settings, zones }, now), earlier);
+  const undone = withRevision(
+    withSettings({ ...pool, isRolloutPaused: undefined }, { ...settings, zones }, now),
+    earlier,
+  );
   const event = { type: 'RolloutStarted', data: { revision: number, cause, fields: [] as string[] } } as const;
   return store.pools.replace(
     pool,

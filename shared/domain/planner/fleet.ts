@@ -111,9 +111,18 @@ export function isProtected({ scaleDown }: Machine): boolean {
 }
 
 /** So many are unhealthy at once that the cause is probably not in the machines, and replacing them would do harm. */
-export function isRepairPaused({ settings }: Pool, active: readonly Machine[]): boolean {
+export function isRepairPaused(pool: Pool, active: readonly Machine[]): boolean {
+  const { settings } = pool;
+  if (isHaltedRevisionAtFault(pool, active)) return false;
   const unhealthy = countUnhealthy(active);
   return unhealthy >= MIN_UNHEALTHY_TO_PAUSE && unhealthy > shareOf(settings.repair.maxUnhealthy, active.length);
+}
+
+/** Only a halted revision's machines are unhealthy, beside old ones that are well, so the cause is in the machines. */
+function isHaltedRevisionAtFault({ rollout, revision }: Pool, active: readonly Machine[]): boolean {
+  if (rollout.state !== 'halted' || !rollout.lastGood) return false;
+  const old = active.filter((machine) => !covers(revision, machine) && serviceOf(machine));
+  return old.length > 0 && countUnhealthy(old) === 0;
 }
 
 /** A VM that is gone or missing does not count, since waiting cannot bring it back. */

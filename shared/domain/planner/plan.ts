@@ -13,7 +13,7 @@ import { type Growth, planGrowth } from './growth.ts';
 import { AWAITING_REPLACEMENT, type Block, judge, type Proposal, type Verdict } from './policy.ts';
 import { recentFailuresOf } from './recent-failures.ts';
 import { repairsAfter } from './repairs.ts';
-import { nextProofOf, rolloutAfter } from './rollout.ts';
+import { fillingRevision, nextProofOf, rolloutAfter } from './rollout.ts';
 import { rulesFor } from './rules.ts';
 
 const MAX_KEPT = 3;
@@ -60,10 +60,11 @@ function planRemovals(start: Fleet): Pick<Plan, 'removals' | 'blocked'> & { flee
     blocked.push(...verdicts.filter((verdict): verdict is BlockedRemoval => verdict.block !== undefined));
     fleet = afterRemovals(withRepairs(fleet, verdicts), admitted);
   }
-  if (removals.length === 0 || !blocked.some(({ reason }) => reason === 'unhealthy'))
-    return { fleet, removals, blocked };
+  // What a later rule has removed can make room for a repair, or be the last machine that the canaries protected.
+  const mayHaveMore =
+    blocked.some(({ reason }) => reason === 'unhealthy') || fillingRevision(fleet) !== fillingRevision(start);
+  if (removals.length === 0 || !mayHaveMore) return { fleet, removals, blocked };
 
-  // What a later rule has removed can make room for a repair.
   const again = planRemovals(fleet);
   return { ...again, removals: [...removals, ...again.removals] };
 }

@@ -13,7 +13,7 @@ import { hasBeenUsableFor, minReadyMs, nextProofAt, soakMs } from './soak.ts';
 // A rollout goes from `canary` through `progressing` to `complete`, and can be `halted` on the way.
 
 /** One boot can fail by chance. */
-const FAILED_ROUNDS_TO_UNDO = 2;
+const FAILED_ROUNDS_TO_HALT = 2;
 
 export interface Stop {
   readonly gate: 'RolloutHalted' | 'RolloutPaused' | 'OutsideWindow';
@@ -98,7 +98,7 @@ export function rolloutAfter(fleet: Fleet): Rollout {
   return old.length > 0 ? { ...rollout, state: 'progressing' } : { state: 'complete' };
 }
 
-/** `rollout resume`: a halted revision must prove itself again. */
+/** `rollout resume`: the machines that halted it are forgiven. Canaries that have not passed yet still must. */
 export function withRolloutResumed(pool: Pool, now: number): Pool {
   const { rollout } = pool;
   if (rollout.state !== 'halted') return pool.isRolloutPaused ? { ...pool, isRolloutPaused: undefined } : pool;
@@ -133,19 +133,25 @@ function causeToHalt(fleet: Fleet, fresh: readonly Machine[]): Explanation | und
     const unhealthy = unhealthyOf(machine);
     // A VM that has gone, such as a spot instance, says nothing about its revision.
     const isAtFault =
-      unhealthy && ['running', 'down'].includes(unhealthy.vm) && unhealthy.since > (rollout.resumedAt ?? 0);
+      unhealthy && ['running', 'down'].includes(unhealthy.vm) && turnedUnhealthyAt(machine) > (rollout.resumedAt ?? 0);
     if (isAtFault) return { reason: 'Unhealthy', message: `${machine.name}: ${unhealthy.message}` };
     const skew = registeredNodeOf(machine)?.versionSkew;
     const isVouchedFor = rollout.state === 'progressing' && rollout.isPromoted;
     if (skew && !isVouchedFor) return { reason: 'VersionSkew', message: `${machine.name}: ${skew}` };
   }
-  // Machines that never come up cost no capacity, so otherwise the pool keeps trying, and goes on once they do.
-  return settings.rollout.onFailure === 'undo' && rollout.lastGood ? failureToComeUp(fleet) : undefined;
+  // With a surge, machines that never come up cost no capacity, so the pool keeps trying, and goes on once they do.
+  const mayKeepTrying = settings.rollout.onFailure === 'halt' && rolloutLimits(fleet.pool).surge > 0;
+  return rollout.lastGood && !mayKeepTrying ? failureToComeUp(fleet) : undefined;
+}
+
+/** The health timer's own start will not do, since an outage starts it again. */
+function turnedUnhealthyAt({ timeline }: Machine): number {
+  return timeline.findLast(([phase]) => phase === 'Unhealthy')?.[1] ?? Infinity;
 }
 
 function failureToComeUp(fleet: Fleet): Explanation | undefined {
   const { fault, failedRounds = 0 } = recentFailuresOf(fleet).backOff ?? {};
   if (!fault || isLackOfRoom(fault) || fault.kind === 'OutcomeUnknown') return undefined;
-  const isConclusive = fault.kind === 'Timeout' || failedRounds >= FAILED_ROUNDS_TO_UNDO;
+  const isConclusive = fault.kind === 'Timeout' || failedRounds >= FAILED_ROUNDS_TO_HALT;
   return isConclusive ? { reason: fault.kind, message: fault.message } : undefined;
 }

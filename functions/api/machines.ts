@@ -40,7 +40,10 @@ export const listMachines: Operation<'listMachines'> = async (context, { pool: n
     const [index = '', after] = position.split(':');
     const partition = partitions[Number(index)];
     if (!partition) throw new ProblemError(400, 'nextToken: belongs to another list');
-    const page = await context.store.machines.page(pool.id, partition, { after, limit: MACHINES_PER_PAGE });
+    const page = await context.store.machines.page(pool.id, partition, {
+      after,
+      limit: MACHINES_PER_PAGE - machines.length,
+    });
     machines.push(...page.machines.filter(isWanted));
     unreadable.push(...page.unreadable);
     position = page.next ? `${index}:${page.next}` : partitions[Number(index) + 1] ? `${Number(index) + 1}:` : '';

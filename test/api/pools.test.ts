@@ -16,8 +16,8 @@ describe('PUT of a pool', () => {
       minReplicas: 0,
       maxReplicas: 5000,
       paused: false,
-      timeouts: { creation: '20m', health: '10m', drain: '2h', deregistration: '5s', orphanGrace: '15m' },
-      rollout: { maxSurge: 1, maxUnavailable: 0 },
+      timeouts: { creation: '20m', health: '10m', deregistration: '5s', orphanGrace: '15m' },
+      rollout: { maxSurge: 1, maxUnavailable: 0, canary: 1, onFailure: 'halt' },
     });
     expect(created.body.status).toMatchObject({ desired: 1, ready: 0, revision: 1, settled: false, conditions: [] });
     expect(cloud.ledger.vms).toEqual([]);
@@ -30,7 +30,8 @@ describe('PUT of a pool', () => {
 
     const { spec, generation } = await pools.apply();
 
-    expect(spec).toMatchObject({ replicas: 7, paused: true, timeouts: { drain: '2h' } });
+    expect(spec).toMatchObject({ replicas: 7, paused: true, timeouts: { health: '10m' } });
+    expect(spec.timeouts).not.toHaveProperty('drain');
     expect(spec).not.toHaveProperty('maxInFlight');
     expect(generation).toBe(2);
   });
@@ -231,8 +232,9 @@ describe('every route', () => {
     const { api, cloud, pools } = await startBriskWorld();
     await pools.applyAndSettle();
     const machine = only(await pools.machines()).name;
+    const hooks = { beforeReady: [{ name: 'inventory' }] };
     const bodies: Record<string, unknown> = {
-      applyPool: pools.spec({ template: cloud.samples.otherImage, paused: true }),
+      applyPool: pools.spec({ template: cloud.samples.otherImage, paused: true, hooks }),
       scalePool: { replicas: 1 },
       pausePool: { paused: true },
       markMachine: { scaleDown: 'first' },
@@ -244,7 +246,7 @@ describe('every route', () => {
     );
 
     for (const [name, { method, path, statuses, reply }] of deletesLast) {
-      const target = path.replace('{pool}', 'workers').replace('{machine}', machine);
+      const target = path.replace('{pool}', 'workers').replace('{machine}', machine).replace('{hook}', 'inventory');
       const { status, body } = await api(method, target, { body: bodies[name] });
       expect(status, name).toBe(statuses[0]);
       expect(reply.parse(body), name).toEqual(body);

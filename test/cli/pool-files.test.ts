@@ -34,7 +34,7 @@ describe('init', () => {
   it('shows optional fields so that removing the "#" sets them', async () => {
     const text = await shellForTest().output('init openstack --file - --name edge');
 
-    const { stdout } = await validate(text.replace('#timeouts:', 'timeouts:').replace('#drain: 2h', 'drain: never'));
+    const { stdout } = await validate(text.replace('#timeouts:', 'timeouts:').replace(/#drain: .*/, 'drain: never'));
 
     expect(JSON.parse(stdout)).toMatchObject({ name: 'edge', timeouts: { drain: 'never' } });
   });

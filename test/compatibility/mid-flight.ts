@@ -74,7 +74,7 @@ async function perform(world: World, provider: ProviderName, blockDrain: (node: 
   await pools.apply({
     replicas: 6,
     template: { ...template, ...otherImage },
-    rollout: { maxSurge: 3, maxUnavailable: 0 },
+    rollout: { maxSurge: 3, maxUnavailable: 0, soak: '0s' },
   });
   await world.until(async () => (await pools.machines()).length === PARTS.length, { withinSeconds: 60 });
   for (const name of [first, second]) await world.api('DELETE', `/v1/pools/workers/machines/${name}`);

@@ -210,10 +210,10 @@ describe('rights', () => {
     expect(readers('Poolwright-2/credentials/azure')).toEqual([]);
   });
 
-  it('lets only dispatch start executions, and only reconcile and notice ask it to', () => {
+  it('lets only dispatch start executions, and only api, reconcile and notice ask it to', () => {
     const machineQueue = deployedFunction(plain, 'notice').environment.MACHINE_QUEUE_URL?.replace(/^.*\//, '');
     expect(allowed(plain, 'states:StartExecution')).toEqual(['dispatch']);
-    expect(allowed(plain, 'sqs:SendMessage', ARN('sqs', `${machineQueue}`))).toEqual(['reconcile', 'notice']);
+    expect(allowed(plain, 'sqs:SendMessage', ARN('sqs', `${machineQueue}`))).toEqual(['api', 'reconcile', 'notice']);
   });
 
   it('names every action in full, and attaches no managed policy', () => {

@@ -28,7 +28,14 @@ describe('nodes of the real Kubernetes, on a simulated cloud', () => {
     const poolwright = Installation.forTest();
     await poolwright.serve({ cloud: credentials, cluster: testbed.kubeconfig });
     const template = { ...cloud.samples.template, bootstrap: 'kubeadm' };
-    const pool = { name: 'workers', replicas: 1, credentials: 'cloud', cluster: 'cluster', template };
+    const pool = {
+      name: 'workers',
+      replicas: 1,
+      credentials: 'cloud',
+      cluster: 'cluster',
+      rollout: { soak: '5s' },
+      template,
+    };
 
     /** For each VM that Poolwright deletes, the pods that its node has at that moment. */
     const podsAtDeletion = new Map<string, KubeObject[]>();

@@ -47,6 +47,7 @@ export async function startWithGuests({ vendorData }: { vendorData?: string } = 
     credentials: 'cloud',
     cluster: 'cluster',
     timeouts: { creation: `${PATIENCE_MINUTES + 5}m` },
+    rollout: { soak: '20s' },
     template: { ...cloud.samples.template, bootstrap: { type: 'kubeadm' } },
   };
 

@@ -185,6 +185,6 @@ describe('a data folder', () => {
     await cp(dataDir, copy, { recursive: true, preserveTimestamps: true });
 
     expect(await installationIn(dataDir)).toEqual({ id, restored: false });
-    expect(await installationIn(copy)).toEqual({ id, restored: true });
+    expect(await installationIn(copy)).toEqual({ id, restored: true, afterConfirmation: [] });
   });
 });

@@ -100,7 +100,7 @@ describe('a node', () => {
     expect((await condition('NodesNotUpdated'))?.message).toContain(vmOf(1).name);
   });
 
-  it('that recovers returns to Running, and gets its whole time when it falls ill again', async () => {
+  it('that recovers returns to Running, and gets at least half its time when it falls ill again', async () => {
     const { cluster, sweepAfter, vmOf, phases, events } = await startSettledPool(inCluster, { timeouts });
     const { name } = vmOf(1);
 
@@ -111,7 +111,7 @@ describe('a node', () => {
     await sweepAfter(5);
     expect(await phases()).toEqual({ Running: 1 });
     cluster.setConditions(name, { Ready: 'False' });
-    await sweepAfter(5, 50);
+    await sweepAfter(5, 29);
 
     expect(await phases()).toEqual({ Unhealthy: 1 });
     expect([(await events('Unhealthy')).length, (await events('Recovered')).length]).toEqual([2, 1]);

@@ -266,7 +266,8 @@ describe.each(PROVIDER_NAMES)('a sweep on %s', (provider) => {
     expect(await world.phases()).toEqual({ Unhealthy: 1 });
     await sweepAfter(1);
 
-    expect(await world.phases()).not.toHaveProperty('Unhealthy');
+    expect(await world.phases()).toMatchObject({ Unhealthy: 1 });
+    expect(await world.pools.machines()).toHaveLength(2);
   });
 
   it('replaces none of many nodes that are not Ready for half an hour and then recover one by one', async () => {

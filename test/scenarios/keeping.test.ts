@@ -7,7 +7,7 @@ describe('delete --keep-vms', () => {
   it('leaves a VM that was draining running, uncordoned and in its load balancers', async () => {
     const world = await startSettledPool({ provider: 'openstack', cluster: true }, { replicas: 2 });
     const { cloud, cluster, pools, vmOf } = world;
-    cluster.addPod({ name: 'web', node: vmOf(1).name, terminationSeconds: 20 });
+    for (const n of [1, 2]) cluster.addPod({ name: `web-${n}`, node: vmOf(n).name, terminationSeconds: 20 });
     await pools.apply({ replicas: 2, template: cloud.samples.otherImage });
     await world.until(() => cluster.ledger.node(vmOf(1).name)?.cordoned);
 

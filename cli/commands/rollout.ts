@@ -83,10 +83,11 @@ async function report(context: Context, reply: PoolView | PlanView, options: Wai
 }
 
 function statusLines({ name, status }: PoolView): Line[] {
-  const { updated, desired, revision, conditions } = status;
+  const { ready, updated, desired, revision, conditions } = status;
   const state = status.settled ? 'settled' : phaseSummary(status);
+  const share = updated === ready ? '' : `, ${updated} of them`;
   return [
-    `Pool ${name} has ${updated} of ${desired} ready on revision ${revision} (${state}).`,
+    `Pool ${name} has ${ready} of ${desired} ready${share} on revision ${revision} (${state}).`,
     ...rolloutLines(status),
     ...conditionLines(conditions),
   ];

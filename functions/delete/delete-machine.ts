@@ -1,4 +1,4 @@
-import { MINUTE } from '../../shared/domain/duration.ts';
+import { MINUTE, SECOND } from '../../shared/domain/duration.ts';
 import { RemoteError } from '../../shared/domain/errors.ts';
 import type { Intent, Machine } from '../../shared/domain/machine/record.ts';
 import { markDeleted } from '../../shared/domain/machine/removal.ts';
@@ -10,9 +10,10 @@ import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
 import { waitForHooks } from '../../shared/steps/hooks.ts';
 import { lookForIntended } from '../../shared/steps/intents.ts';
-import { proceed, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
+import { proceed, reading, type StepResult, waitSeconds } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
 import { deleteWaitSeconds, waitWhileListed } from '../../shared/steps/vm-watch.ts';
+import { hasReadyNode, waitForAgreement } from './denial.ts';
 import { keepConsole } from './keep-console.ts';
 import { confirmRelease, leaveUsable } from './release.ts';
 
@@ -64,6 +65,11 @@ async function deleteVm(context: StepContext): Promise<StepResult | undefined> {
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
   const move = await cloud.driver.delete(scope);
+  // A first delete that leaves nothing to wait for may have found no VM. Once that is stored, its parts and Node go.
+  if (!isDeleteSent(context.machine) && !move.waitingFor && (await hasReadyNode(context))) {
+    await cloud.spend(['get'], 30 * SECOND);
+    if ((await reading('cloud', cloud.driver.get(scope))).state === 'absent') return waitForAgreement(context);
+  }
   const report = context.reportOf(cloud, scope, move);
   await context.commit((machine) => recordVmDeletion(machine, report, Date.now()));
 

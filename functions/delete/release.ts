@@ -8,6 +8,7 @@ import type { StepContext } from '../../shared/steps/context.ts';
 import { findNode } from '../../shared/steps/find-node.ts';
 import { reading, type StepResult } from '../../shared/steps/result.ts';
 import { waitForTurn } from '../../shared/steps/turns.ts';
+import { hasReadyNode, waitForAgreement } from './denial.ts';
 
 /** It was already being removed for another reason when its pool was deleted with `keepVms`. */
 function wasSavedFromRemoval(machine: Machine): boolean {
@@ -24,6 +25,7 @@ export async function confirmRelease(context: StepContext): Promise<StepResult |
   const cloud = await context.cloud();
   const scope = await context.scopeIn(cloud);
   const vm = await reading('cloud', cloud.driver.get(scope));
+  if (vm.state === 'absent' && (await hasReadyNode(context))) return waitForAgreement(context);
   if (vm.state === 'deleting' || vm.state === 'absent') {
     const report = context.reportOf(cloud, scope, { ...vm, done: false });
     await context.commit((machine) => recordVmDeletion(cancelRelease(machine), report, Date.now()));

@@ -4,13 +4,12 @@ import { machineOrdersOf } from '../../shared/domain/decisions.ts';
 import type { Machine } from '../../shared/domain/machine/record.ts';
 import { beginRemoval } from '../../shared/domain/machine/removal.ts';
 import { type MachineOrder, newMachine } from '../../shared/domain/machine/service.ts';
-import { parseMachineName } from '../../shared/domain/names.ts';
 import { placementKey } from '../../shared/domain/template.ts';
 import type { InvocationContext } from '../../shared/remote/remotes.ts';
 import { STARTS_PER_SECOND } from '../../shared/services/queues.ts';
 import type { Stored } from '../../shared/store/records.ts';
 import { type Store, WRITE_CONCURRENCY } from '../../shared/store/store.ts';
-import type { Snapshot } from './snapshot.ts';
+import { type Snapshot, unreadableOrdinalsOf } from './snapshot.ts';
 
 /** The first machines of a large plan start while the rest are still being written. */
 const CHUNK_SIZE = 50;
@@ -31,7 +30,7 @@ export async function carryOut({ store, queues }: InvocationContext, snapshot: S
     }
   };
 
-  const unreadable = new Set(snapshot.unreadable.map(({ name }) => parseMachineName(name).ordinal));
+  const unreadable = new Set(unreadableOrdinalsOf(snapshot));
   const missing = machineOrdersOf(pool).filter(({ ordinal }) => !machines.has(ordinal) && !unreadable.has(ordinal));
   await writeAll(missing, (order) => insertMachine(store, order));
 

@@ -17,7 +17,7 @@ import { withoutFutureTimes } from './clock-steps.ts';
 import { applyHookTimeouts } from './expire-hooks.ts';
 import { makePlan } from './make-plan.ts';
 import { followTableState } from './restore.ts';
-import { readMachines, type Snapshot } from './snapshot.ts';
+import { readMachines, type Snapshot, unreadableOrdinalsOf } from './snapshot.ts';
 import { undoIfHalted } from './undo.ts';
 
 const MAX_ATTEMPTS = 3;
@@ -51,7 +51,7 @@ async function planOnce(context: InvocationContext, read: Stored<Pool>): Promise
   const carried = await applyHookTimeouts(context, await carryOut(context, await withoutFutureTimes(store, found)));
   const plan = await makePlan(context, carried);
   const [snapshot, now] = [{ ...carried, needsLook: plan.needsLook }, Date.now()];
-  const planned = withCountsAndPace(withPlan(pool, plan, now), snapshot.machines);
+  const planned = withCountsAndPace(withPlan(pool, plan, now, unreadableOrdinalsOf(snapshot)), snapshot.machines);
   if (plan.wakeAt) await queues.wake(pool.id, (plan.wakeAt - now) / SECOND);
   if (changedFields(pool, planned).length === 0) return snapshot;
 

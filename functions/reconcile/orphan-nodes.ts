@@ -79,20 +79,26 @@ export async function stopDraining(context: InvocationContext, snapshot: Snapsho
   return node !== undefined && !(undone instanceof RemoteError);
 }
 
-/** Deletes the Nodes of collected VMs that have gone, and gives the sightings for which that must be tried again. */
-export async function deleteNodesOf(
+/** Deals with the Nodes of VMs that are no longer listed, and gives the sightings for which that must be tried again. */
+export async function settleNodesOf(
   context: InvocationContext,
   snapshot: Snapshot,
   gone: readonly Sighting[],
 ): Promise<Sighting[]> {
   const pending: Sighting[] = [];
   for (const sighting of gone) {
-    // A VM that merely drops out of a list in the middle of its drain keeps its Node.
-    const { node } = sighting;
-    const result = node && (await orRemoteError(clusterOf(context, snapshot).then((it) => it?.deleteNode(node))));
+    if (!sighting.node && !sighting.drain) continue;
+    const result = await orRemoteError(clusterOf(context, snapshot).then((it) => it && settleNode(it, sighting)));
     if (result instanceof RemoteError) pending.push(sighting);
   }
   return pending;
+}
+
+/** A VM that merely drops out of a list in mid-drain keeps its Node. Nothing would later know to uncordon that. */
+async function settleNode(cluster: Cluster, { node, drain, drainedNode }: Sighting): Promise<void> {
+  if (node) await cluster.deleteNode(node);
+  const cordoned = drain && drainedNode && (await cluster.getNode(drainedNode));
+  if (cordoned) await cluster.uncordon(cordoned);
 }
 
 /**

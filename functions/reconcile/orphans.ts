@@ -26,7 +26,7 @@ import { orUnreadable, UnreadableRecordError } from '../../shared/store/records.
 import type { Sightings } from '../../shared/store/sightings.ts';
 import { collectOrphans } from './collect-orphans.ts';
 import type { Inventory, Item } from './inventory.ts';
-import { deleteNodesOf, type Orphan, withNodes } from './orphan-nodes.ts';
+import { type Orphan, settleNodesOf, withNodes } from './orphan-nodes.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const READ_CONCURRENCY = 10;
@@ -104,7 +104,9 @@ async function recordSightings(
   const ripe = dueForCollection(sightings, { seenNow: new Set(collectable.map(sightingKey)), graceMs, now });
   const due = intersectionBy(collectable, ripe, sightingKey);
   const gone = differenceBy(read.sightings, sightings, sightingKey);
-  const unfinished = isFrozen(pool) ? gone.filter(({ node }) => node) : await deleteNodesOf(context, snapshot, gone);
+  const unfinished = isFrozen(pool)
+    ? gone.filter(({ node, drain }) => node ?? drain)
+    : await settleNodesOf(context, snapshot, gone);
 
   const sweptAt = sightings.some(({ isSpared }) => !isSpared) ? now : undefined;
   let next: Sightings = {
@@ -131,5 +133,6 @@ function withCollection(sighting: Sighting, due: readonly Orphan[], now: number)
   if (!orphan) return sighting;
   // The drain is stored before its cordon, so that a later sweep knows to undo that.
   const needsDrain = orphan.node && orphan.node.uid !== sighting.node?.uid;
-  return { ...sighting, collectedAt: now, drain: sighting.drain ?? (needsDrain ? newDrain(now) : undefined) };
+  const drain = sighting.drain ?? (needsDrain ? newDrain(now) : undefined);
+  return { ...sighting, collectedAt: now, drain, drainedNode: drain && orphan.node?.name };
 }

@@ -1,4 +1,4 @@
-import { machineName } from '../../shared/domain/names.ts';
+import { machineName, parseMachineName } from '../../shared/domain/names.ts';
 import type { Pool } from '../../shared/domain/pool.ts';
 import type { MachineListing } from '../../shared/store/machines.ts';
 import type { Stored } from '../../shared/store/records.ts';
@@ -27,4 +27,8 @@ export async function readMachines(store: Store, pool: Pool): Promise<MachineLis
     if (await store.machines.get(name)) throw new Error(`the list of machines lacks ${name}, so nothing is decided`);
   }
   return listing;
+}
+
+export function unreadableOrdinalsOf({ unreadable }: Snapshot): number[] {
+  return unreadable.map(({ name }) => parseMachineName(name).ordinal);
 }

@@ -71,6 +71,13 @@ export function markDeleted(machine: Machine, now: number): Machine {
 
 function hasten(machine: Machine, lifecycle: Removing, request: Removal): Machine {
   const earlier = lifecycle.removal;
+  const isWarned = request.reason === 'interrupted' && earlier.reason !== 'interrupted';
+  if (isWarned && lifecycle.stage.state === 'draining') {
+    // The drain starts again, because the time that the VM has left is counted from its start.
+    const removal = { ...request, shrink: earlier.shrink };
+    return beginRemoval({ ...machine, lifecycle: lifecycle.from }, removal);
+  }
+
   const removal = {
     ...earlier,
     force: earlier.force || request.force,

@@ -13,7 +13,7 @@ export interface Fleet {
   readonly now: number;
   /** All of the pool's readable records, recently deleted ones included. */
   readonly machines: readonly Machine[];
-  /** How many more records could not be read. Each counts as a machine that exists. */
+  /** How many more records could not be read. Each counts as a machine that exists, but not as one that takes pods. */
   readonly unreadable: number;
 
   /** By machine. Empty unless the plan has a choice of running machines to make. */

@@ -14,6 +14,8 @@ export const sightingSchema = resourceRefSchema.extend({
   /** The last sweep could not have collected it. Its grace starts again when one can. */
   isSpared: z.boolean().optional(),
   drain: drainSchema.optional(),
+  /** The name of the Node that `drain` cordons. */
+  drainedNode: z.string().optional(),
   /** When its deletion was last asked for. */
   collectedAt: z.number().optional(),
   /** How the cloud answered the last time. Only a change of this is worth an event. */

@@ -7,6 +7,7 @@ import type { Machine } from '../machine/record.ts';
 import { beginRemoval } from '../machine/removal.ts';
 import { failureOf, unhealthyOf, wasAccepted } from '../machine/state.ts';
 import type { Addition, Pool } from '../pool.ts';
+import type { Removal } from '../removal.ts';
 import { placementKey } from '../template.ts';
 import { type Extras, type Fleet, fleetOf, rolloutLimits } from './fleet.ts';
 import { type Growth, planGrowth } from './growth.ts';
@@ -78,17 +79,25 @@ function rebalanceAfter(fleet: Fleet): number | undefined {
   return open.length < byLongestCooled.length ? now + REBALANCE_PAUSE_MS : undefined;
 }
 
-/** Commits a plan to the pool's record, with its events: it allots the ordinals and names the removals. */
-export function withPlan(pool: Pool, plan: Plan, now: number): Pool {
+/**
+ * Commits a plan to the pool's record, with its events: it allots the ordinals and names the removals. A request for one
+ * of the `unreadable` ordinals waits until that record can be read. The planner's own choices are then made anew.
+ */
+export function withPlan(pool: Pool, plan: Plan, now: number, unreadable: readonly number[] = []): Pool {
   const { additions, removals, blocked, rollout, repairs } = plan;
-  const waiting = new Set(blocked.filter(isOnRequest).map(({ machine }) => machine.ordinal));
+  const waiting = new Set([...ordinalsOf(blocked.filter(isOnRequest)), ...unreadable]);
+  const unwritten = pool.removals.filter(
+    ({ ordinals, removal }) => isOnRequest(removal) && ordinals.some((ordinal) => unreadable.includes(ordinal)),
+  );
   const planned: Pool = {
     ...pool,
     rollout,
     repairs,
     rebalanceAfter: plan.rebalanceAfter,
     nextOrdinal: pool.nextOrdinal + additions.length,
-    requests: pool.requests.filter(({ ordinals }) => ordinals.some((ordinal) => waiting.has(ordinal))),
+    requests: [...unwritten, ...pool.requests].filter(({ ordinals }) =>
+      ordinals.some((ordinal) => waiting.has(ordinal)),
+    ),
     addition: additionOf(pool, plan, now),
     removals: groupsOf(removals, ({ removal }) => JSON.stringify(removal)).map((group) => ({
       ordinals: ordinalsOf(group),
@@ -175,7 +184,7 @@ function afterRemovals(fleet: Fleet, removals: readonly PlannedRemoval[]): Fleet
   return fleetOf(fleet.pool, [...after.values()], fleet.now, fleet);
 }
 
-function isOnRequest({ reason }: Proposal): boolean {
+function isOnRequest({ reason }: Proposal | Removal): boolean {
   return reason === 'requested' || reason === 'interrupted';
 }
 

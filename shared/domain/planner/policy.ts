@@ -3,9 +3,16 @@ import type { Machine } from '../machine/record.ts';
 import { isProvisioning, mayHaveVm, openIntentOf, removalOf, unhealthyOf } from '../machine/state.ts';
 import { isUnreachable, type Pool } from '../pool.ts';
 import type { Removal } from '../removal.ts';
-import { activeIn, type Fleet, isProtected, isRepairPaused, neededSize, rolloutLimits } from './fleet.ts';
+import { activeIn, type Fleet, isProtected, isRepairPaused, rolloutLimits, targetSize } from './fleet.ts';
 import { holdOn } from './holds.ts';
-import { beginsRound, countRepairsUnderWay, countReplaced, mayRemoveFirst, repairPauseMs } from './repairs.ts';
+import {
+  beginsRound,
+  brokenReplacementsIn,
+  countRepairsUnderWay,
+  countReplaced,
+  mayRemoveFirst,
+  repairPauseMs,
+} from './repairs.ts';
 import { canaryCount, canaryLimits, isInCanaryStage, nextProofOf, provenIn, stopOn } from './rollout.ts';
 import { soakMs } from './soak.ts';
 
@@ -160,7 +167,8 @@ function replacementIsUsable(fleet: Fleet): ReturnType<Gate> {
     AWAITING_REPLACEMENT,
     'Its VM still runs, so it stays until its replacement takes pods.',
   );
-  return (machine) => (unhealthyOf(machine)?.vm === 'running' ? check(machine) : undefined);
+  const spare = brokenReplacementsIn(fleet);
+  return (machine) => (!spare.includes(machine) && unhealthyOf(machine)?.vm === 'running' ? check(machine) : undefined);
 }
 
 function rolloutIsOn(fleet: Fleet): ReturnType<Gate> {
@@ -181,7 +189,8 @@ function canariesHavePassed(fleet: Fleet): ReturnType<Gate> {
 function withinMaxUnavailable(fleet: Fleet): ReturnType<Gate> {
   const { pool, outdated } = fleet;
   const canReplace = pool.revision.isResolved && !isUnreachable(pool);
-  const mustStay = Math.max(0, neededSize(fleet) - (canReplace ? rolloutLimits(pool).unavailable : 0));
+  // A machine whose record cannot be read may take no pods, so it stands in for none.
+  const mustStay = Math.max(0, targetSize(fleet) - (canReplace ? rolloutLimits(pool).unavailable : 0));
   const spare = outdated.length + provenIn(fleet).length - mustStay;
   const message = `${mustStay} must stay, so it waits for a new machine to take pods.`;
   return limitedTo(spare, 'MaxUnavailable', message, nextProofOf(fleet));

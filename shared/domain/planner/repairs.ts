@@ -4,7 +4,7 @@ import { isLackOfRoom } from '../errors.ts';
 import type { Machine } from '../machine/record.ts';
 import { isAvailable, isInService, isProvisioning, removalOf, serviceOf, unhealthyOf } from '../machine/state.ts';
 import type { Repairs } from '../pool.ts';
-import { activeIn, type Fleet, neededSize, surgeRoomIn } from './fleet.ts';
+import { activeIn, type Fleet, neededSize, surgeRoomIn, targetSize } from './fleet.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
 import { fillingRevision } from './rollout.ts';
 
@@ -34,12 +34,23 @@ export function countRepairsUnderWay(fleet: Fleet): number {
   return Math.max(countRepaired([...active, ...fleet.leaving]), awaited);
 }
 
-/** How many machines in service the pool has beyond its size. A replacement counts only while it takes pods. */
+/** How many machines in service the pool has beyond its size. A replacement counts only while it is known to take pods. */
 export function countReplaced(fleet: Fleet): number {
   const { ordinals = [], firstReplacement = Infinity } = fleet.pool.repairs.replacing ?? {};
   const counts = (machine: Machine): boolean =>
     isAvailable(machine) || machine.ordinal < firstReplacement || ordinals.includes(machine.ordinal);
-  return activeIn(fleet).filter((machine) => isInService(machine) && counts(machine)).length - neededSize(fleet);
+  return activeIn(fleet).filter((machine) => isInService(machine) && counts(machine)).length - targetSize(fleet);
+}
+
+/** Replacements that broke before the old machines had gone. The pool has its size without them, so they go first. */
+export function brokenReplacementsIn(fleet: Fleet): Machine[] {
+  const { firstReplacement = Infinity } = fleet.pool.repairs.replacing ?? {};
+  const inService = activeIn(fleet).filter(isInService);
+  const spare = inService.length - targetSize(fleet) - Math.max(0, countReplaced(fleet));
+  return inService
+    .filter((machine) => unhealthyOf(machine) && machine.ordinal >= firstReplacement)
+    .filter((machine) => !fleet.replacing.includes(machine))
+    .slice(0, Math.max(0, spare));
 }
 
 /** There is no room for a machine beside its replacement, and the last one that went first has been replaced. */
@@ -47,7 +58,7 @@ export function mayRemoveFirst(fleet: Fleet): boolean {
   const { removedFirstAt = -Infinity } = fleet.pool.repairs;
   const active = activeIn(fleet);
   const isMadeGood = active.some((machine) => (serviceOf(machine)?.runningAt ?? -Infinity) > removedFirstAt);
-  return (isMadeGood || countReplaced(fleet) >= 0) && lacksRoom(fleet);
+  return (isMadeGood || countReplaced(fleet) >= 0) && fleet.unreadable === 0 && lacksRoom(fleet);
 }
 
 function lacksRoom(fleet: Fleet): boolean {
@@ -82,7 +93,8 @@ export function repairsAfter(fleet: Fleet, removed: readonly Machine[], awaiting
   const ordinals = [...staying].map(({ ordinal }) => ordinal).slice(0, neededSize(fleet));
   const firstReplacement = replacing?.firstReplacement ?? pool.nextOrdinal;
 
-  const running = removed.filter((machine) => unhealthyOf(machine)?.vm === 'running');
+  const spare = brokenReplacementsIn(fleet);
+  const running = removed.filter((machine) => unhealthyOf(machine)?.vm === 'running' && !spare.includes(machine));
   const goesFirst = running.length > Math.max(0, countReplaced(fleet));
   const starter = [...removed, ...awaiting].find((machine) => beginsRound(fleet, machine));
   return {

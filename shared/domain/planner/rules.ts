@@ -1,14 +1,15 @@
-import { partition } from 'es-toolkit';
+import { partition, union } from 'es-toolkit';
 import type { Machine } from '../machine/record.ts';
 import { beginRemoval } from '../machine/removal.ts';
 import { canStillServe, isAvailable, isProvisioning, mayHaveVm, removalOf, unhealthyOf } from '../machine/state.ts';
 import { covers } from '../pool.ts';
 import type { Removal } from '../removal.ts';
 import { placementKey } from '../template.ts';
-import { activeIn, type Fleet, isProtected, neededSize, rolloutLimits, targetSize } from './fleet.ts';
+import { activeIn, type Fleet, isProtected, rolloutLimits, targetSize } from './fleet.ts';
 import type { Proposal, Reason } from './policy.ts';
 import { isRefused, recentFailuresOf } from './recent-failures.ts';
 import { chooseToRemove } from './removal-order.ts';
+import { brokenReplacementsIn } from './repairs.ts';
 import { canaryCount, fillingRevision, isInCanaryStage, stopOn } from './rollout.ts';
 
 /** Proposes the machines that should go for one reason, in the order in which they should. */
@@ -74,7 +75,7 @@ function refused(fleet: Fleet): Proposal[] {
   });
 }
 
-/** Repairs that have begun come first, and then the machines that have been unhealthy for longest. */
+/** Repairs that have begun come first, led by their broken replacements, and then those unhealthy for longest. */
 function broken(fleet: Fleet): Proposal[] {
   const urgency = (machine: Machine): number => {
     const { since = 0, seenAt = 0 } = unhealthyOf(machine) ?? {};
@@ -83,7 +84,7 @@ function broken(fleet: Fleet): Proposal[] {
   const machines = activeIn(fleet)
     .filter(unhealthyOf)
     .sort((a, b) => urgency(b) - urgency(a));
-  return machines.flatMap((machine) => {
+  return union(brokenReplacementsIn(fleet), machines).flatMap((machine) => {
     const vm = unhealthyOf(machine)?.vm;
     return propose([machine], vm === 'gone' || vm === 'missing' ? `vm-${vm}` : 'unhealthy', { reason: 'unhealthy' });
   });
@@ -109,7 +110,7 @@ function surplus(fleet: Fleet): Proposal[] {
 function surplusInStoppedRollout(fleet: Fleet): Proposal[] {
   const { pool, current, outdated } = fleet;
   const excess =
-    current.length + outdated.length - neededSize(fleet) - Math.min(rolloutLimits(pool).surge, current.length);
+    current.length + outdated.length - targetSize(fleet) - Math.min(rolloutLimits(pool).surge, current.length);
   if (excess <= 0 || !(isInCanaryStage(fleet) || stopOn(fleet))) return [];
 
   const canaries = isInCanaryStage(fleet)

@@ -1,5 +1,6 @@
 import type { ProviderName } from '../../shared/providers/registry.ts';
 import type { Call } from '../support/calls.ts';
+import { HOOKS } from './pool-fields.ts';
 import { runTrial, type Trial, type TrialOptions } from './trial.ts';
 import { plantBusyOrphan } from './upsets.ts';
 import { runWorkload } from './workload.ts';
@@ -63,6 +64,20 @@ const JOURNEYS = {
       await trial.settle();
     },
     covers: ({ function: name }) => name === 'delete',
+  },
+
+  'an outdated node is tainted, and hooks hold its successor and itself': {
+    options: { cluster: true },
+    async travel(trial) {
+      const { world } = trial;
+      const pool = { hooks: HOOKS, rollout: { soak: '20s' } };
+      await trial.apply(pool);
+      await trial.settle();
+      await trial.apply({ ...pool, template: world.cloud.samples.otherImage });
+      await world.sweep().catch(unlessInjected);
+      await trial.settle();
+    },
+    covers: ({ input }) => /PreferNoSchedule|HooksWaiting|HookTimedOut/.test(JSON.stringify(input)),
   },
 
   "an orphan's drain is called off, and begins again": {

@@ -1,4 +1,5 @@
 import type { Mutation } from './mutation.ts';
+import { ROLLOUT_MUTATIONS } from './rollout-mutations.ts';
 import { SAFETY_MUTATIONS } from './safety-mutations.ts';
 
 export const MUTATIONS: Record<string, Mutation> = {
@@ -58,7 +59,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'the cloud refuses a create and quotes it',
   },
   'pool-back-off': {
-    edits: [['if (now < until) return', 'if (false) return']],
+    edits: [['if (fleet.now < until) return', 'if (false) return']],
     breaks: 'failures back off',
     caughtBy: 'four boots fail in a row',
   },
@@ -139,7 +140,7 @@ export const MUTATIONS: Record<string, Mutation> = {
 
   // Size and zones
   replicas: {
-    edits: [['neededSize(fleet) - current.length', 'neededSize(fleet) + 1 - current.length']],
+    edits: [['const short = Math.max(0, needed - ', 'const short = Math.max(0, needed + 1 - ']],
     breaks: 'only what is declared is added',
     caughtBy: 'a paused pool is scaled',
   },
@@ -169,7 +170,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a pool with marks shrinks',
   },
   'failing-first': {
-    edits: [['if (machine.backOff || unhealthyOf(machine)) return 0;', '']],
+    edits: [['unhealthyOf(machine)) return 0;', 'unhealthyOf(machine)) return 4;']],
     breaks: 'scale-down order',
     caughtBy: 'a pool with marks shrinks',
   },
@@ -179,7 +180,7 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a pool in three zones changes size',
   },
   'emptiest-zone': {
-    edits: [['population.get(zone) ?? 0) ?? {}', '0) ?? {}']],
+    edits: [['minBy(allowed, ({ zone }) => population.get(zone) ?? 0)', 'allowed[0]']],
     breaks: 'zones stay even',
     caughtBy: 'a pool in three zones changes size',
   },
@@ -213,9 +214,10 @@ export const MUTATIONS: Record<string, Mutation> = {
   'broken-is-not-ready': {
     edits: [
       [
-        'current.filter(isAvailable).length - mustStay',
-        "current.filter((it) => it.lifecycle.state === 'in-service').length - mustStay",
+        'provenIn(fleet).length - mustStay',
+        "fleet.current.filter((it) => it.lifecycle.state === 'in-service').length - mustStay",
       ],
+      ['if (isAtFault) return', 'if (false) return'],
     ],
     breaks: 'rollout limits',
     caughtBy: 'a new machine breaks in a rollout',
@@ -248,12 +250,12 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a new machine breaks in a rollout',
   },
   recovery: {
-    edits: [['if (!message) return { isVmDenied };', 'if (!message) return known;']],
+    edits: [['if (!message) return { ...known, isVmDenied, unhealthy: undefined };', 'if (!message) return known;']],
     breaks: 'sweeps see what is broken',
     caughtBy: 'a new machine breaks in a rollout',
   },
   'health-timeout': {
-    edits: [['since + durationMs(health)', 'since + 1']],
+    edits: [['since + durationMs(timeout ?? health)', 'since + 1']],
     breaks: 'repair waits',
     caughtBy: 'three of four machines break',
   },
@@ -395,7 +397,7 @@ export const MUTATIONS: Record<string, Mutation> = {
   'pause-plans': {
     edits: [
       ['if (holdOn(pool)) return found;', ''],
-      ['!holdOn(pool) && !pool.deletion', '!pool.deletion'],
+      ['if (holdOn(pool) || pool.deletion) return { additions', 'if (pool.deletion) return { additions'],
     ],
     breaks: 'a pause holds',
     caughtBy: 'a paused pool is scaled',
@@ -443,10 +445,11 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a node comes and goes',
   },
   'labels-follow': {
-    edits: [['identity, pool.settings.node ?? NO_NODE_SETTINGS,', 'identity, NO_NODE_SETTINGS,']],
+    edits: [['settings = pool.settings.node ?? NO_NODE_SETTINGS;', 'settings = NO_NODE_SETTINGS;']],
     breaks: 'the pool settles',
     caughtBy: 'a node comes and goes',
   },
 
   ...SAFETY_MUTATIONS,
+  ...ROLLOUT_MUTATIONS,
 };

@@ -12,6 +12,7 @@ import {
   plantBusyOrphan,
   restoreTable,
   servingIn,
+  spoilOtherImages,
   warnOfInterruption,
   withdrawSampleImage,
 } from './upsets.ts';
@@ -109,6 +110,11 @@ export const ORDEALS: Record<OrdealKind, Ordeal> = {
     },
   },
 
+  // A node is Ready a second after it registers.
+  'an image fails at once': badImage({ afterSeconds: 1.1 }),
+  'an image fails later': badImage({ afterSeconds: 30 }),
+  'an image fails on some machines': badImage({ afterSeconds: 15, every: 2 }),
+
   'a record is damaged': {
     async begin({ trial, dice, owner }) {
       const machine = dice.chance(0.7) ? dice.pick(trial.referee.pool()?.machines ?? []) : undefined;
@@ -127,6 +133,17 @@ export const ORDEALS: Record<OrdealKind, Ordeal> = {
       }),
   },
 };
+
+function badImage(flaw: Parameters<typeof spoilOtherImages>[1]): Ordeal {
+  return {
+    needsCluster: true,
+    async begin({ trial, owner }) {
+      const mend = spoilOtherImages(trial, flaw);
+      await owner.do('roll out');
+      return mend;
+    },
+  };
+}
 
 function someServing({ trial, dice }: Cast) {
   return servingIn(trial).slice(0, dice.between(1, 2));

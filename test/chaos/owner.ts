@@ -2,7 +2,7 @@ import type { LedgerVm } from '../../local/simulators/ledger.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { Dice } from './dice.ts';
 import { forgedRequests, keepPodsOff, liftTaints, plantOrphan, plantStrangers, taintNode } from './others.ts';
-import { randomPoolFields } from './pool-fields.ts';
+import { HOOKS, randomPoolFields } from './pool-fields.ts';
 import { ACTIONS, type ActionKind, type Tally } from './tally.ts';
 import type { Trial } from './trial.ts';
 
@@ -82,6 +82,7 @@ export class Owner {
     liftTaints(this.#trial);
     const pool = referee.pool();
     if (pool?.spec.paused) await this.#trial.pause(false);
+    if (pool?.declared.now.isRolloutPaused) await this.do('resume the rollout');
     if (pool && hasFieldsToDrop && !pool.declared.now.deletion) {
       await this.#apply({ maxAge: undefined, orphans: undefined });
     }
@@ -119,6 +120,21 @@ export class Owner {
         return trial.rollout(action);
       case 'restart':
         return trial.rollout(action);
+      case 'pause the rollout':
+        this.#hasPaused = true;
+        return trial.rollout('pause');
+      case 'resume the rollout':
+        return trial.rollout('resume');
+      case 'promote the rollout':
+        return trial.rollout('promote');
+      case 'complete a hook':
+        return (
+          this.#fields.hooks &&
+          ifAny(machine(), async (name) => {
+            for (const hook of Object.values(HOOKS).flat())
+              await this.tolerate(() => trial.completeHook(name, hook.name));
+          })
+        );
       case 'change the zones':
         return this.#fields.zones && this.#apply({ zones: world.cloud.samples.zones.toSpliced(dice.between(0, 3), 1) });
       case 'change the labels':

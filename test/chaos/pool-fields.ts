@@ -2,6 +2,9 @@ import type { Samples } from '../../local/simulators/simulated-cloud.ts';
 import type { PoolFields } from '../support/pools.ts';
 import type { Dice } from './dice.ts';
 
+const hook = (name: string) => [{ name, timeout: '15s', onTimeout: 'continue' }];
+export const HOOKS = { beforeReady: hook('enrol'), beforeDrain: hook('hand-over'), beforeDelete: hook('sign-off') };
+
 /** A pool for a storm. Its timeouts are short, so that they run out while the faults last. */
 export function randomPoolFields(dice: Dice, { addressPrefix, zones, fallback }: Samples): PoolFields {
   const sometimes = (probability: number, fields: PoolFields) => (dice.chance(probability) ? fields : {});
@@ -14,7 +17,9 @@ export function randomPoolFields(dice: Dice, { addressPrefix, zones, fallback }:
     [0, '40%'],
   ]);
   return {
-    rollout: { maxSurge, maxUnavailable },
+    rollout: { maxSurge, maxUnavailable, ...dice.pick([{}, { soak: '0s' }, { soak: '10s' }, { soak: '45s' }]) },
+    ...sometimes(0.2, { hooks: HOOKS }),
+    ...sometimes(0.15, { maintenance: { windows: [{ cron: '*/2 * * * *', duration: '40s' }] } }),
     timeouts: {
       health: dice.pick(['20s', '1m']),
       deregistration: dice.pick(['0s', '5s', '15s', '30s']),

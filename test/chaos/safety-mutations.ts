@@ -142,7 +142,7 @@ export const SAFETY_MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a pool is deleted in mid-rollout and keeps its VMs',
   },
   'keep-uncordons': {
-    edits: [['await undoDrain(context, cluster);', ';']],
+    edits: [['await cluster.uncordon(node, { staysCordoned });', ';']],
     breaks: 'kept VMs are left alone',
     caughtBy: 'a pool is deleted in mid-rollout and keeps its VMs',
   },

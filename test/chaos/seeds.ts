@@ -121,6 +121,9 @@ function countOutcomes({ world, referee }: Trial, tally: Tally): void {
   tally.add('provider id written', answered.filter(writesProviderId).length);
   tally.add('console read', answered.filter(({ role }) => role === 'readConsole').length);
   tally.add('drain gave up', [...referee.logged.values()].filter(({ type }) => type.startsWith('Drain')).length);
+  const logged = [...referee.logged.values()];
+  tally.add('rollout halted', logged.filter(({ type }) => type === 'RolloutHalted').length);
+  tally.add('hook timed out', logged.filter(({ type }) => type === 'HookTimedOut').length);
   for (const { removal, isVmDown } of referee.machines.values()) {
     if (removal?.reason === 'unhealthy' && !isVmDown.ever(Boolean, 0, removal.at)) tally.add('running VM repaired');
     if (removal?.isKept) tally.add('failed VM kept');

@@ -2,7 +2,15 @@ import { DRAIN_STORIES } from './stories/drains.ts';
 import { EVIDENCE_STORIES } from './stories/evidence.ts';
 import { KEEPING_STORIES } from './stories/keeping.ts';
 import { NODE_STORIES } from './stories/nodes.ts';
+import { ROLLOUT_STORIES } from './stories/rollouts.ts';
 import { VM_STORIES } from './stories/vms.ts';
 
-export const STORIES = { ...VM_STORIES, ...NODE_STORIES, ...DRAIN_STORIES, ...EVIDENCE_STORIES, ...KEEPING_STORIES };
+export const STORIES = {
+  ...VM_STORIES,
+  ...NODE_STORIES,
+  ...DRAIN_STORIES,
+  ...EVIDENCE_STORIES,
+  ...KEEPING_STORIES,
+  ...ROLLOUT_STORIES,
+};
 export type StoryName = keyof typeof STORIES;

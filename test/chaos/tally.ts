@@ -3,6 +3,10 @@ export const ACTIONS = [
   'roll out',
   'undo',
   'restart',
+  'pause the rollout',
+  'resume the rollout',
+  'promote the rollout',
+  'complete a hook',
   'change the zones',
   'change the labels',
   'mark a machine',
@@ -32,6 +36,9 @@ export const ORDEAL_KINDS = [
   'the table is restored',
   'VMs are kept in mid-rollout',
   'an image is withdrawn',
+  'an image fails at once',
+  'an image fails later',
+  'an image fails on some machines',
   'a record is damaged',
   'a spot warning comes',
 ] as const;
@@ -49,6 +56,8 @@ export const OUTCOMES = [
   'drain gave up',
   'failed VM kept',
   'machine outdated',
+  'rollout halted',
+  'hook timed out',
   'machine scaled down',
 ] as const;
 

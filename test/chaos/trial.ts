@@ -46,7 +46,8 @@ export interface Trial {
   deleteMachine(name: string, request?: DeletionRequest & { shrink?: boolean }): Promise<unknown>;
   mark(name: string, scaleDown: 'first' | 'default' | 'protected'): Promise<unknown>;
   pause(paused: boolean): Promise<unknown>;
-  rollout(verb: 'undo' | 'restart'): Promise<unknown>;
+  rollout(verb: 'undo' | 'restart' | 'pause' | 'resume' | 'promote'): Promise<unknown>;
+  completeHook(machine: string, hook: string): Promise<unknown>;
   /** Sweeps in calm weather or in a whole outage, and holds what the API then shows against the ledgers. */
   sweep(): Promise<void>;
   /** Sweeps, seldom, until the ledgers show what is declared. */
@@ -119,8 +120,13 @@ function trialIn(referee: Referee): Trial {
     pause: (paused) => request('PUT', 'workers/pause', { body: { paused } }),
     rollout(verb) {
       const pool = referee.pool();
-      if (pool && (verb === 'restart' || referee.imageWithdrawnAt)) pool.wasRestarted = true;
+      if (pool && (verb === 'restart' || (verb === 'undo' && referee.imageWithdrawnAt))) pool.wasRestarted = true;
+      if (pool && verb === 'promote') pool.wasPromoted = true;
       return request('POST', `workers/rollout/${verb}`);
+    },
+    completeHook(name, hook) {
+      referee.machines.get(name)?.completedHooks.add(hook);
+      return request('POST', `${pathOf(name)}/hooks/${hook}/complete`);
     },
     async sweep() {
       // What happened at this instant must lie before the sweep.
@@ -141,6 +147,10 @@ async function settle(referee: Referee): Promise<void> {
   for (const seconds of SETTLING_SECONDS) {
     for (let step = 0; step < 15 && !isOver(); step++) await world.advance(seconds / 15);
     if (isOver()) break;
+    // A halt waits for a person.
+    for (const { spec, declared } of referee.livePools) {
+      if (declared.now.rollout === 'halted') await world.api('POST', `/v1/pools/${spec.name}/rollout/resume`);
+    }
     await world.sweep();
   }
   requireSettled(referee);

@@ -48,6 +48,33 @@ export function afflict(
   return () => set(condition === 'Ready' ? 'True' : 'False');
 }
 
+/**
+ * The nodes of new VMs that do not have the pool's present image turn NotReady that long after they register: each
+ * one, or every second or third. The ending mends them.
+ */
+export function spoilOtherImages({ world, referee }: Trial, { afterSeconds = 0, every = 1 }): Ending {
+  const { cluster } = world;
+  const good = new Set(world.cloud.ledger.vms.map(({ image }) => image));
+  const seen: MachineHistory[] = [];
+  let isOver = false;
+  const setReady = ({ node, vm }: MachineHistory, Ready: ConditionStatus) => {
+    if (node && node.deletedAt === undefined && vm?.state === 'running') cluster.setConditions(node.name, { Ready });
+  };
+  cluster.ledger.on('change', ({ kind, name }) => {
+    const machine = kind === 'node' ? referee.machineOfNode(name) : undefined;
+    if (isOver || !machine?.vm || good.has(machine.vm.image) || seen.includes(machine)) return;
+    machine.isDoomed = seen.push(machine) % every === 0;
+    if (machine.isDoomed) after(afterSeconds, () => isOver || setReady(machine, 'False'));
+  });
+  return () => {
+    isOver = true;
+    for (const machine of seen.filter(({ isDoomed }) => isDoomed)) {
+      machine.isDoomed = false;
+      setReady(machine, 'True');
+    }
+  };
+}
+
 /** The account may have no more VMs than it has now. */
 export function fillQuota({ world: { cloud } }: Trial): Ending {
   cloud.settings.quota = cloud.ledger.vms.length;

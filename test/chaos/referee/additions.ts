@@ -60,7 +60,13 @@ function judgeZones(referee: Referee, { pool, since, machines }: Decision): void
 
   const countIn = (zone: string | undefined) => staying.filter((it) => it.zone === zone).length;
   const fewest = Math.min(...(pool.spec.zones ?? []).map((zone) => countIn(nameOfZone(zone))));
+  const all = pool.machines.filter(({ mayStay }) => mayStay);
+  const allIn = (zone: string | undefined) => all.filter((it) => it.zone === zone);
+  const fewestOfAll = Math.min(...(pool.spec.zones ?? []).map((zone) => allIn(nameOfZone(zone)).length));
   for (const { name, zone } of machines) {
+    // In a rollout, a replacement goes to an old machine's zone, and any other machine to the emptiest, old ones included.
+    const replaces = allIn(zone).some((it) => it.mayBeOutdated && !machines.includes(it));
+    if (replaces || (all.length > staying.length && allIn(zone).length <= fewestOfAll + 1)) continue;
     const detail = `${name} makes ${countIn(zone)} in ${zone}, and another zone has ${fewest}`;
     referee.require('zones stay even', countIn(zone) <= fewest + 1, detail);
   }

@@ -2,7 +2,7 @@ import { isReady, type LedgerNode } from '../../../local/simulators/kubernetes/l
 import type { LedgerVm } from '../../../local/simulators/ledger.ts';
 import { durationMs } from '../../../shared/domain/duration.ts';
 import { MAX_SKEW_MS } from './invariants.ts';
-import type { MachineFacts, PoolFacts, Reason } from './records.ts';
+import type { MachineFacts, Order, PoolFacts, Reason } from './records.ts';
 import { Series } from './series.ts';
 
 /** What the owner has asked for, whether or not the request got through. */
@@ -31,6 +31,8 @@ export class PoolHistory {
   goneAt = 0;
   /** The owner has asked for a restart, or to undo a withdrawn image. Both outdate machines of an unchanged template. */
   wasRestarted = false;
+  /** The owner has asked to skip a soak. */
+  wasPromoted = false;
   /** When the sweep began that last ended an outage. */
   reachableAgainAt = 0;
 
@@ -79,11 +81,15 @@ export class MachineHistory {
   readonly name: string;
   readonly pool: PoolHistory;
   readonly zone: string | undefined;
-  /** The pool as it was when it added the machine. */
+  /** The pool as it was when it added the machine, with the revision that the machine got. */
   readonly madeFor: PoolFacts;
   readonly addedAt = Date.now();
   readonly shown: Series<MachineFacts>;
   readonly deletionRequests: DeletionRequest[] = [];
+  /** The hooks that someone has asked to complete, whether or not the request got through. */
+  readonly completedHooks = new Set<string>();
+  /** Its image will break its node. */
+  isDoomed = false;
   removal: Removal | undefined;
   /** Its pool gave it up because the cloud had no room. It stays if it gets a VM after all. */
   isTurnedAway = false;
@@ -113,12 +119,11 @@ export class MachineHistory {
   /** Every address that its VM has had. */
   readonly addresses = new Set<string>();
 
-  constructor(name: string, zone: string | undefined, pool: PoolHistory) {
+  constructor({ name, zone, lineage, template }: Order, pool: PoolHistory) {
     this.name = name;
     this.zone = zone;
     this.pool = pool;
-    this.madeFor = pool.declared.now;
-    const { lineage } = this.madeFor;
+    this.madeFor = { ...pool.declared.now, lineage, spec: { ...pool.spec, template } };
     this.shown = new Series<MachineFacts>({ phase: 'Pending', mark: 'default', isRetired: false, lineage });
   }
 
@@ -146,6 +151,12 @@ export class MachineHistory {
   /** It may stay beside its replacement, beyond the pool's size. */
   mayAwaitReplacement(since: number): boolean {
     return this.runsBroken.ever(Boolean) && this.shown.ever(({ phase }) => phase === 'Unhealthy', since);
+  }
+
+  /** The time for which the API showed it as `Unhealthy` before its latest such spell. */
+  get earlierUnhealthyMs(): number {
+    const earlier = this.shown.spells(({ phase }) => phase === 'Unhealthy').slice(0, -1);
+    return earlier.reduce((total, { from, to }) => total + to - from, 0);
   }
 
   get isServing(): boolean {

@@ -5,6 +5,7 @@ import { judgeCall } from './calls.ts';
 import { judgeEviction, judgeVmDeletion } from './drains.ts';
 import { judgeAnnouncement, judgeLogEntry } from './events.ts';
 import { MachineHistory, PoolHistory } from './histories.ts';
+import { judgeHooks } from './hooks.ts';
 import { judgeApproval, judgeKeptNodes, judgeNode, judgeRunning } from './nodes.ts';
 import { judgeDisappearance, judgeOrphan, judgeOrphanNode } from './orphans.ts';
 import type { Decisions, MachineFacts, PoolFacts, Records } from './records.ts';
@@ -38,7 +39,11 @@ function cloudChanged(referee: Referee, entry: LedgerEntry): void {
     judgeImage(referee, machine);
     machine.vm = entry;
   }
-  if (entry.state === 'deleting' && entry.deleteRequestedAt === Date.now()) judgeVmDeletion(referee, machine);
+  if (entry.state === 'deleting' && entry.deleteRequestedAt === Date.now()) {
+    judgeVmDeletion(referee, machine);
+    judgeHooks(referee, machine, 'beforeDrain');
+    judgeHooks(referee, machine, 'beforeDelete');
+  }
   machine.followLedgers();
 }
 
@@ -54,6 +59,8 @@ function clusterChanged(referee: Referee, entry: ClusterEntry): void {
   if (vm?.planted) judgeOrphanNode(referee, entry, vm);
   const machine = referee.machines.get(vm?.name ?? '');
   if (!machine) return;
+  if (entry.cordoned) judgeHooks(referee, machine, 'beforeDrain');
+  if (entry.untaintedAt) judgeHooks(referee, machine, 'beforeReady');
   machine.node = entry;
   machine.followLedgers();
 }
@@ -62,6 +69,7 @@ function machineChanged(referee: Referee, name: string, facts: MachineFacts): vo
   const machine = referee.machines.get(name);
   machine?.shown.set(facts);
   if (machine && facts.phase === 'Running') judgeRunning(referee, machine);
+  if (machine && facts.phase === 'Running') judgeHooks(referee, machine, 'beforeReady');
   if (machine && facts.phase === 'Unhealthy') judgeUnhealthy(referee, machine);
 }
 
@@ -101,7 +109,7 @@ function poolChanged(referee: Referee, facts: PoolFacts, decisions: Decisions, b
 
   const added = decisions.added
     .filter(({ name }) => !referee.machines.has(name))
-    .map(({ name, zone }) => new MachineHistory(name, zone, pool));
+    .map((order) => new MachineHistory(order, pool));
   for (const machine of added) referee.machines.set(machine.name, machine);
   pool.machines.push(...added);
   if (added.length > 0) judgeAdditions(referee, { pool, since, machines: added });

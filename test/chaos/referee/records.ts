@@ -8,7 +8,7 @@ import type { Machine } from '../../../shared/domain/machine/record.ts';
 import { claimOf, isRetired } from '../../../shared/domain/machine/state.ts';
 import { machineName, parseMachineName } from '../../../shared/domain/names.ts';
 import type { Phase } from '../../../shared/domain/phases.ts';
-import type { Pool } from '../../../shared/domain/pool.ts';
+import type { Pool, Rollout } from '../../../shared/domain/pool.ts';
 import type { PoolSpec } from '../../../shared/domain/pool-spec.ts';
 import type { Removal } from '../../../shared/domain/removal.ts';
 import type { World } from '../../support/world.ts';
@@ -21,6 +21,8 @@ export interface PoolFacts {
   readonly lineage: number;
   /** The lineages whose image the cloud has withdrawn, and which this one continues. */
   readonly predecessors: readonly number[];
+  readonly rollout: Rollout['state'];
+  readonly isRolloutPaused: boolean;
   /** It shows `CloudUnreachable` or `ClusterUnreachable`. */
   readonly isUnreachable: boolean;
   readonly deletion: { readonly keepVms: boolean } | undefined;
@@ -47,9 +49,17 @@ export interface EventFacts {
 /** The API's `removalReason`. */
 export type Reason = Removal['reason'];
 
+/** A repair or a scale-up may get an earlier revision than the pool's. */
+export interface Order {
+  readonly name: string;
+  readonly zone: string | undefined;
+  readonly lineage: number;
+  readonly template: PoolSpec['template'];
+}
+
 /** A later write may repeat the decisions of an earlier one. */
 export interface Decisions {
-  readonly added: readonly { readonly name: string; readonly zone: string | undefined }[];
+  readonly added: readonly Order[];
   readonly removed: readonly { readonly name: string; readonly reason: Reason; readonly isKept: boolean }[];
 }
 
@@ -158,13 +168,31 @@ export class Records extends EventEmitter<Events> {
 
   #notePool(pool: Pool, body: string): void {
     const { id, settings, revision, observed, deletion, requests, removals } = pool;
-    const template = this.#templates.get(revision.blueprint);
-    if (!template) throw new Error(`pool ${id} names a template that was never stored`);
+    const templateOf = ({ blueprint }: { blueprint: string }) => {
+      const template = this.#templates.get(blueprint);
+      if (!template) throw new Error(`pool ${id} names a template that was never stored`);
+      return template;
+    };
     const isUnreachable = observed.some(({ type }) => type.endsWith('Unreachable'));
     const { lineage, predecessors = [] } = revision;
-    const facts = { id, spec: { ...settings, template }, lineage, predecessors, isUnreachable, deletion };
+    const spec = { ...settings, template: templateOf(revision) };
+    const facts = {
+      id,
+      spec,
+      lineage,
+      predecessors,
+      rollout: pool.rollout.state,
+      isRolloutPaused: pool.isRolloutPaused === true,
+      isUnreachable,
+      deletion,
+    };
 
-    const added = machineOrdersOf(pool).map((it) => ({ name: machineName(id, it.ordinal), zone: it.placement.zone }));
+    const added = machineOrdersOf(pool).map((it) => ({
+      name: machineName(id, it.ordinal),
+      zone: it.placement.zone,
+      lineage: it.revision.lineage,
+      template: templateOf(it.revision),
+    }));
     const removed = [...requests, ...removals].flatMap(({ ordinals, removal: { reason, keepUntil } }) =>
       ordinals.map((ordinal) => ({ name: machineName(id, ordinal), reason, isKept: keepUntil !== undefined })),
     );

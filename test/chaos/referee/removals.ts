@@ -6,6 +6,7 @@ import { MAX_SKEW_MS } from './invariants.ts';
 import type { Reason } from './records.ts';
 import type { Decision, Referee } from './referee.ts';
 import { judgeRepair } from './repairs.ts';
+import { judgeCapacity, judgeStops } from './rollouts.ts';
 
 type Judge = (referee: Referee, machine: MachineHistory, decision: Decision) => void;
 
@@ -21,7 +22,7 @@ const JUDGES: Record<Reason, Judge[]> = {
   // The referee does not take this for a removal, so it gives no licence to delete a VM.
   refused: [],
   'scale-down': [judgeSurplus, judgeOrder],
-  outdated: [judgeOutdated, judgeAvailability],
+  outdated: [judgeOutdated, judgeStops, judgeAvailability],
   failed: [judgeFailure, judgeKeeping],
   unhealthy: [judgeRepair, judgeKeeping],
 };
@@ -58,12 +59,21 @@ function judgeOrder(referee: Referee, machine: MachineHistory, { pool, since, ma
     referee.require('scale-down order', !isPassedOver, `${machine.name} goes before ${other.name}`);
   }
 
-  const isOrdinary = (it: MachineHistory) => couldGo(it) && ranksOf(it, since).every((rank) => rank === RANKS.running);
+  // A node that takes no pods goes before the others, whatever its zone or age.
+  const isOrdinary = (it: MachineHistory) =>
+    couldGo(it) && !it.isTainted.ever(Boolean) && ranksOf(it, since).every((rank) => rank === RANKS.running);
   if (![...staying, ...machines].every(isOrdinary)) return;
   const inZoneOf = ({ vm }: MachineHistory) => staying.filter((it) => it.vm?.zone === vm?.zone);
   const fullest = Math.max(0, ...staying.map((it) => inZoneOf(it).length));
   referee.require('zones stay even', inZoneOf(machine).length + 1 >= fullest, `${machine.name} left a fuller zone be`);
-  const elder = inZoneOf(machine).find((it) => pool.machines.indexOf(it) < pool.machines.indexOf(machine));
+  // An older machine stays if its pods may make it cost more.
+  const hasPods = ({ node }: MachineHistory) =>
+    referee.world.cluster.ledger.podsEverCreated.some(
+      (pod) => node && pod.node === node.name && pod.owner !== 'DaemonSet' && (pod.deletedAt ?? Infinity) >= since,
+    );
+  const elder = inZoneOf(machine).find(
+    (it) => !hasPods(it) && pool.machines.indexOf(it) < pool.machines.indexOf(machine),
+  );
   referee.require('scale-down order', !elder, `${machine.name} goes before the older ${elder?.name}`);
 }
 
@@ -78,6 +88,8 @@ function ranksOf({ shown }: MachineHistory, since: number): number[] {
 }
 
 function judgeOutdated(referee: Referee, machine: MachineHistory, { pool }: Decision): void {
+  // A halted revision's unfinished machines make way for ones of the last good revision.
+  if (pool.declared.now.rollout === 'halted' && !machine.shown.ever(({ phase }) => phase === 'Running')) return;
   referee.require(DECLARED, machine.mayBeOutdated, `${machine.name} is up to date`);
   const hasOtherCause = pool.wasRestarted || machine.hasLostItsZone || machine.mayBeTooOld;
   const isAdopted = machine.servedAt && isDeepStrictEqual(machine.madeFor.spec.template, pool.spec.template);
@@ -89,11 +101,13 @@ function judgeAvailability(referee: Referee, machine: MachineHistory, { pool, si
   const sweptAt = referee.calmSweeps.at(-1)?.from;
   const isSeenTainted = ({ isTainted }: MachineHistory) => sweptAt && isTainted.always(Boolean, sweptAt);
   // A machine that has broken counts until a sweep has seen that, and "sweeps see what is broken" bounds how long.
-  const { length } = pool.machines
+  const ready = pool.machines
     .filter((it) => it.mayStay && it.servedAt && !isSeenTainted(it))
     .filter((it) => it.isServing || it.shown.ever(({ phase }) => phase === 'Running', since));
+  const { length } = ready;
   const needed = pool.spec.replicas - pool.rolloutLimits.unavailable;
   referee.require('rollout limits', length >= needed, `${machine.name} leaves ${length} ready, and ${needed} must be`);
+  judgeCapacity(referee, machine, ready);
 }
 
 function judgeFailure(referee: Referee, machine: MachineHistory, { pool }: Decision): void {

@@ -46,7 +46,7 @@ function judgeWitnesses(referee: Referee, machine: MachineHistory, { pool, since
     !it.isDamaged.ever(Boolean, lostAt);
   const { length } = pool.machines.filter((it) => lastLostAt(it) === lostAt && couldBeSeen(it));
   // A machine that had broken before has a timer that is already running.
-  const waitedMs = Date.now() - Math.min(lostAt, seenUnhealthyAt(machine));
+  const waitedMs = Date.now() - Math.min(lostAt, seenUnhealthyAt(machine)) + machine.earlierUnhealthyMs;
   const mayGo = length < MANY_VMS || warnedAt !== undefined || waitedMs >= healthMs(pool);
   referee.require('one witness is not enough', mayGo, `${name} goes ${waitedMs} ms after ${length} VMs vanished`);
 }
@@ -55,7 +55,7 @@ function judgeHealthTimeout(referee: Referee, machine: MachineHistory): void {
   const { name, pool } = machine;
   const brokeAt = lastBrokeAt(machine);
   referee.require('only what is declared is deleted', brokeAt, `${name} has never been unfit`);
-  const waitedMs = Date.now() - (brokeAt ?? 0);
+  const waitedMs = Date.now() - (brokeAt ?? 0) + machine.earlierUnhealthyMs;
   referee.require('repair waits', waitedMs >= healthMs(pool), `${name} goes ${waitedMs} ms after it broke`);
   const calmMs = Date.now() - pool.reachableAgainAt;
   referee.require('no repair while unreachable', calmMs >= healthMs(pool), `${name} goes ${calmMs} ms after an outage`);

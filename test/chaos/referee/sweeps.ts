@@ -1,3 +1,5 @@
+import { durationMs } from '../../../shared/domain/duration.ts';
+import { MAX_SKEW_MS } from './invariants.ts';
 import { judgeSparedOrphans } from './orphans.ts';
 import type { Referee } from './referee.ts';
 
@@ -20,9 +22,14 @@ export async function judgeSweep(referee: Referee, since: number): Promise<void>
     if (isOutage) continue;
 
     for (const { name, phase } of await pools.machines({ name: spec.name })) {
-      const { isBroken, isLost, isUnderPressure } = referee.machines.get(name) ?? {};
+      const { isBroken, isLost, isUnderPressure, earlierUnhealthyMs } = referee.machines.get(name) ?? {};
       const isMissed = phase === 'Running' && isBroken?.always(Boolean, since);
-      const isStale = phase === 'Unhealthy' && !isBroken?.ever(Boolean, since) && !isLost?.ever(Boolean, since);
+      // A machine that keeps turning unhealthy must stay well for `timeouts.health`, from the first sweep that saw it so.
+      const patientFrom = since - durationMs(spec.timeouts.health) - MAX_SKEW_MS;
+      const wellFrom = earlierUnhealthyMs
+        ? (referee.calmSweeps.findLast(({ to }) => to <= patientFrom)?.from ?? 0)
+        : since;
+      const isStale = phase === 'Unhealthy' && !isBroken?.ever(Boolean, wellFrom) && !isLost?.ever(Boolean, wellFrom);
       referee.require('sweeps see what is broken', !isMissed && !isStale, `${name} is shown as ${phase}`);
       const isUntold =
         phase === 'Running' && isUnderPressure && !conditions.some(({ type }) => type === 'NodesUnderPressure');

@@ -51,7 +51,7 @@ export async function withNodes(
 }
 
 /** A person has asked with `--force` for its pool or its machine to go. */
-function isForced({ pool, machines }: Snapshot, orphan: Item): boolean {
+function isForced({ pool, machines }: Snapshot, orphan: Pick<Item, 'machine'>): boolean {
   const machine = machines.find(({ vmName }) => vmName === orphan.machine);
   return Boolean(pool.deletion?.force || (machine && removalOf(machine)?.force));
 }
@@ -88,10 +88,22 @@ export async function settleNodesOf(
   const pending: Sighting[] = [];
   for (const sighting of gone) {
     if (!sighting.node && !sighting.drain) continue;
-    const result = await orRemoteError(clusterOf(context, snapshot).then((it) => it && settleNode(it, sighting)));
-    if (result instanceof RemoteError) pending.push(sighting);
+    const settle = async (): Promise<boolean> => {
+      const cluster = await clusterOf(context, snapshot);
+      if (!cluster) return true;
+      if (!isForced(snapshot, sighting) && (await isStillReady(cluster, sighting))) return false;
+      await settleNode(cluster, sighting);
+      return true;
+    };
+    if ((await orRemoteError(settle())) !== true) pending.push(sighting);
   }
   return pending;
+}
+
+/** A Ready Node outweighs a list that lacks its VM. If the VM has really gone, the Node soon stops being Ready. */
+async function isStillReady(cluster: Cluster, { node }: Sighting): Promise<boolean> {
+  const current = node && (await cluster.getNode(node.name));
+  return Boolean(current?.ready && current.uid === node?.uid);
 }
 
 /** A VM that merely drops out of a list in mid-drain keeps its Node. Nothing would later know to uncordon that. */

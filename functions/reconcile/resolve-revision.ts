@@ -23,7 +23,8 @@ export async function resolveRevision(
 
   const { id: storedId, addedAt: _, ...stored } = await store.blueprints.get(pool.id, pool.revision.blueprint);
   const owner = { installation: await store.installation.id(), poolId: pool.id };
-  const resolution = await resolveDraft(remotes, owner, { ...stored, pins: omit(stored.pins, [stalePin ?? '']) }, pool);
+  const draft = { ...stored, pins: omit(stored.pins, [stalePin ?? '']) };
+  const resolution = await resolveDraft(remotes, owner, draft, pool, { replacesStalePin: Boolean(stalePin) });
 
   // The blueprint of a withdrawn image stays as it is, since it describes the machines that run that image.
   const isNews = changedFields(stored, resolution.draft).length > 0 && (!stalePin || resolution.outcome === 'resolved');

@@ -173,7 +173,7 @@ export interface Driver<T extends CloudTypes = CloudTypes> {
   expiresAt?(): Promise<number | undefined>;
 
   /** Turns names into ids, or throws a `TemplateError`. */
-  resolve(template: T['template'], pin: Pin): Promise<T['resolved']>;
+  resolve(template: T['template'], pin: Pin, options?: ResolveOptions): Promise<T['resolved']>;
 
   /** Identifies the network in which addresses must be unique, for every account on this endpoint. */
   networkOf(pool: PoolScope<T>): string;
@@ -219,4 +219,9 @@ export interface Driver<T extends CloudTypes = CloudTypes> {
 
   /** Says whether the account's quota has room for `count` more machines. */
   checkQuota?(pool: PoolScope<T>, count: number): Promise<Finding>;
+}
+
+export interface ResolveOptions {
+  /** The pool gives user data of its own, so refuse a template that brings some which that would replace. */
+  readonly refusesOtherUserData?: boolean;
 }

@@ -2,6 +2,7 @@ import { pick } from 'es-toolkit';
 import type * as z from 'zod';
 import { type AccountAccess, type HasAccounts, withAccess } from '../domain/accounts.ts';
 import type { Draft } from '../domain/blueprint.ts';
+import { generatesJoin } from '../domain/bootstrap.ts';
 import { type Fault, RemoteError, TemplateError } from '../domain/errors.ts';
 import { observedFault, type Pool, withObservedFault } from '../domain/pool.ts';
 import { addressRangeOf, type Placement, placementKey, placementsOf, sizeName } from '../domain/template.ts';
@@ -20,12 +21,17 @@ export async function resolveDraft(
   owner: { installation: string; poolId: string },
   start: Draft,
   pool: HasAccounts = {},
+  { replacesStalePin = false } = {},
 ): Promise<Resolution> {
   const draft: Draft = { ...start, pins: { ...start.pins }, variants: {} };
   const variants: Draft['variants'] = {};
   const used = new Set<string>();
   let placement: Placement = {};
   let access: AccountAccess | undefined;
+
+  const { userData, bootstrap } = draft.template;
+  // A pool whose image was withdrawn must go on healing, and nobody is there to read a refusal.
+  const refusesOtherUserData = !replacesStalePin && (Boolean(userData) || generatesJoin(bootstrap));
 
   const pin = async <Value>(key: string, schema: z.ZodType<Value>, lookUp: () => Promise<Value>): Promise<Value> => {
     used.add(key);
@@ -45,7 +51,7 @@ export async function resolveDraft(
 
     for (placement of placementsOf(draft.zones, draft.template.fallbacks?.map(sizeName))) {
       const template = cloud.templateFor(draft, placement);
-      const resolved = await cloud.driver.resolve(template, pin);
+      const resolved = await cloud.driver.resolve(template, pin, { refusesOtherUserData });
       const claimsAddresses = cloud.driver.reserveAddresses || addressRangeOf(draft, placement);
       const network = claimsAddresses
         ? fingerprint(cloud.driver.networkOf({ ...owner, template, resolved }))

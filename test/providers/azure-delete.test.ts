@@ -51,6 +51,38 @@ describe('deleting on Azure', () => {
     },
   );
 
+  it("leaves none of a marketplace image's data disks behind", async () => {
+    const { cloud, launch, remove } = startAzure();
+
+    await remove(await launch({ image: 'Vendor:database:gen2' }));
+
+    expect(cloud.ledger.everCreated.filter(({ kind }) => kind === 'disk')).toHaveLength(2);
+    expect(cloud.ledger.resources).toEqual([]);
+  });
+
+  it('refuses an image that it may not read until its data disks are named, and then leaves none behind', async () => {
+    const { cloud, machine, launch, remove } = startAzure();
+    cloud.failNext('lookup', { status: 403, times: Infinity });
+    const image = 'Vendor:database:gen2:1.0.0';
+
+    await expect(machine({ image })).rejects.toThrow(/^template\.imageLuns: .*Reader/);
+    await remove(await launch({ image, imageLuns: [0] }));
+
+    expect(cloud.ledger.resources).toEqual([]);
+    await expect(machine({ image })).rejects.toThrow(/^template\.imageLuns: /);
+  });
+
+  it("goes on with a stored pool's image that it may not read", async () => {
+    const { cloud, pins, launch } = startAzure();
+    cloud.failNext('lookup', { status: 403, times: Infinity });
+    const image = 'Debian:debian-12:12-gen2:0.20250210.9';
+    pins.set(`image:westeurope:${image}`, 'null');
+
+    await launch({ image });
+
+    expect(cloud.ledger.vms).toHaveLength(1);
+  });
+
   it('waits out the hold that a refused VM has on its NIC, with few calls', async () => {
     const { cloud, machine, create, remove } = startAzure({ quota: 0 });
     const refused = await machine();

@@ -142,7 +142,12 @@ describe('an Azure template', () => {
     const { cloud, driver, launch } = startAzure();
     cloud.failNext('lookup', { status: 403, times: Infinity });
 
-    const machine = await launch({ zone: 2, securityGroup: 'nodes', image: `${GALLERY_IMAGE}/versions/1.10.0` });
+    const machine = await launch({
+      zone: 2,
+      securityGroup: 'nodes',
+      image: `${GALLERY_IMAGE}/versions/1.10.0`,
+      imageLuns: [],
+    });
 
     expect(cloud.ledger.vms).toMatchObject([{ zone: '2' }]);
     expect(await driver.checkQuota?.(machine, 1)).toEqual({ ok: true, message: expect.stringMatching(/^not checked/) });
@@ -160,7 +165,7 @@ describe('an Azure template', () => {
     wire.alter = (response) =>
       cloud.calls.at(-1)?.role === 'lookup' ? { status: 404, headers: {}, body: 'Not Found' } : response;
 
-    await launch({ image: `${GALLERY_IMAGE}/versions/1.10.0` });
+    await launch({ image: `${GALLERY_IMAGE}/versions/1.10.0`, imageLuns: [] });
 
     expect(cloud.ledger.vms).toHaveLength(1);
   });

@@ -143,3 +143,26 @@ it('uncordons an orphan that drops out of a list in mid-drain', async () => {
 
   expect([orphan.state, node.cordoned, node.deletedAt]).toEqual(['running', false, undefined]);
 });
+
+it.each(['comes back', 'stops'])('keeps the Ready Node of an unlisted, drained orphan until it %s', async (end) => {
+  const world = await startSettledPool({ provider: 'cloudstack', cluster: true }, { timeouts: { orphanGrace: '1m' } });
+  const { cloud, cluster, sweepAfter } = world;
+  const owner = await world.marks();
+  const orphan = cloud.plantVm({ name: `${owner.poolId}-90`, owner });
+  const node = cluster.plantNode({ name: 'busy', providerId: orphan.providerId, ready: 'False' });
+  cloud.failNext('deleteVm', { status: 500, times: Infinity });
+  await sweepAfter(0, 60, 60, 60);
+  expect(await world.events('OrphanStuck')).toHaveLength(1);
+
+  cluster.setConditions('busy', { Ready: 'True' });
+  cloud.settings.omitFromLists = (vm) => vm === orphan;
+  await sweepAfter(60);
+  expect(node.deletedAt).toBeUndefined();
+
+  if (end === 'stops') cluster.setConditions('busy', { Ready: 'Unknown' });
+  else cloud.settings.omitFromLists = () => false;
+  await sweepAfter(60);
+
+  if (end === 'stops') expect(node.deletedAt).toBeDefined();
+  else expect([node.cordoned, node.deletedAt]).toEqual([false, undefined]);
+});

@@ -49,6 +49,7 @@ export class Catalog {
   readonly #images = new Map<string, ImageVersion[]>([
     ['debian:debian-12:12-gen2', [{ name: '0.20250210.10' }, { name: '0.20250210.9' }]],
     ['canonical:ubuntu-24_04-lts:server', [{ name: '24.04.202502210' }]],
+    ['vendor:database:gen2', [{ name: '1.0.0', luns: [0] }]],
     [IMAGE_WITH_PLAN, [{ name: '4081.2.1' }]],
     [
       'images/node',
@@ -83,6 +84,17 @@ export class Catalog {
       ({ path }) => {
         const key = [-8, -4, -2].map((index) => path.split('/').at(index)).join(':');
         return this.#versionsOf(key, 'NotFound').map(({ name }) => ({ name, location: LOCATION }));
+      },
+    ),
+    lookup(
+      'getImageVersion',
+      '/providers/microsoft.compute/locations/*/publishers/*/artifacttypes/vmimage/offers/*/skus/*/versions/*',
+      (request) => {
+        const key = [-9, -5, -3].map((index) => request.path.split('/').at(index)).join(':');
+        const version = this.#versionsOf(key, 'NotFound').find(({ name }) => name === request.name);
+        if (!version) throw notFound(request);
+        const dataDiskImages = (version.luns ?? []).map((lun) => ({ lun }));
+        return { name: version.name, location: LOCATION, properties: { dataDiskImages } };
       },
     ),
     lookup(

@@ -48,6 +48,8 @@ export interface LaunchTemplateData {
   readonly interfaces?: readonly Interface[];
   readonly spotType?: string;
   readonly isProtected?: boolean;
+  /** In base64. A launch's own takes its place. */
+  readonly userData?: string;
 }
 
 export interface LaunchTemplate {

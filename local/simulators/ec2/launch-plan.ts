@@ -68,7 +68,7 @@ export function planLaunch(parameters: Parameters, catalog: Catalog): LaunchPlan
     interfaces: interfacesOf(parameters, defaults, catalog),
     mappings: mappingsOf(parameters, defaults, image),
     tags: tagsOf(parameters),
-    userData: userDataOf(parameters.text('UserData')),
+    userData: userDataOf(parameters.text('UserData') ?? defaults.userData),
     keyName: keyNameOf(parameters, catalog),
     instanceProfile: instanceProfileOf(parameters, catalog),
     launchTemplateVersion: version?.number,

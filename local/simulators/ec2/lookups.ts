@@ -123,6 +123,7 @@ function dataXml(data: LaunchTemplateData): Xml {
     instanceType: data.instanceType,
     securityGroupIdSet: data.groupIds,
     disableApiTermination: data.isProtected,
+    userData: data.userData,
     blockDeviceMappingSet: data.mappings?.map(mappingXml),
     instanceMarketOptions: data.spotType && { marketType: 'spot', spotOptions: { spotInstanceType: data.spotType } },
     networkInterfaceSet: data.interfaces?.map((nic) => ({

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { TemplateError } from '../../domain/errors.ts';
 import type { ArmClient } from './client.ts';
+import { isUnanswerable } from './errors.ts';
 import { type ImageName, parseImage } from './image-name.ts';
 import { type PinIfAllowed, pickByName, shortRegionName } from './lookups.ts';
 import { API_VERSIONS, provisioningStateSchema } from './resources.ts';
@@ -12,6 +13,7 @@ const regionSchema = z.object({ name: z.string(), excludeFromLatest: z.boolean()
 const lunsSchema = z.array(z.object({ lun: z.int() })).transform((disks) => disks.map(({ lun }) => lun));
 const storageSchema = z.object({ dataDisks: lunsSchema.optional(), dataDiskImages: lunsSchema.optional() });
 const managedSchema = z.object({ properties: z.object({ storageProfile: storageSchema.optional() }).optional() });
+const marketplaceSchema = z.object({ properties: storageSchema.optional() });
 
 /** A pin is the bare version, or `true` for a managed image, unless the image brings data disks. */
 const withLunsSchema = z.object({ version: z.string().optional(), luns: z.array(z.int()) });
@@ -33,8 +35,9 @@ const versionSchema = z.object({
 type Version = z.output<typeof versionSchema>;
 type VersionedImage = Exclude<ImageName, { source: 'managed' }>;
 
-export function imagePinKey({ location, image }: Template): string {
-  return `image:${location}:${image}`;
+export function imagePinKey({ location, image, imageLuns }: Template): string {
+  // An image that was believed because of `imageLuns` is looked up again when that field goes.
+  return `image:${location}:${image}${imageLuns ? ':believed' : ''}`;
 }
 
 /** Turns "the newest" into one version, so that all machines of a revision boot the same image. */
@@ -46,34 +49,76 @@ export async function resolveImage(
   const image = parseImage(template.image);
   if (!image) throw new TemplateError('image', `"${template.image}" is not the name or id of an image`);
 
+  const pinImage = <Value>(schema: z.ZodType<Value>, lookUp: () => Promise<Value>): Promise<Value | null> =>
+    pin(imagePinKey(template), schema, () =>
+      lookUp().catch((error: unknown) => {
+        if (isUnanswerable(error)) checkUnread(template, image);
+        throw error;
+      }),
+    );
+
   if (image.source === 'managed') {
-    const pinned = await pin(imagePinKey(template), z.boolean().or(withLunsSchema), async () => {
+    const pinned = await pinImage(z.boolean().or(withLunsSchema), async () => {
       const found = await client.find({ path: image.id, apiVersion: API_VERSIONS.compute }, managedSchema);
       if (!found) throw noSuchImage(template);
       const luns = found.value.properties?.storageProfile?.dataDisks;
       return luns?.length ? { luns } : true;
     });
-    return { imageReference: { id: image.id }, ...(pinned instanceof Object && { imageLuns: pinned.luns }) };
+    return { imageReference: { id: image.id }, ...lunsOf(pinned, template) };
   }
-  const pinned = await pin(imagePinKey(template), z.string().or(withLunsSchema), async () => {
-    const { name, properties } = chooseVersion(await listVersions(client, template, image), template, image);
-    const luns = properties?.storageProfile?.dataDiskImages;
-    return luns?.length ? { version: name, luns } : name;
+  const pinned = await pinImage(z.string().or(withLunsSchema), async () => {
+    const version = chooseVersion(await listVersions(client, template, image), template, image);
+    const luns = await findLuns(client, template, image, version);
+    return luns?.length ? { version: version.name, luns } : version.name;
   });
-  const { version, luns } = typeof pinned === 'string' ? { version: pinned, luns: undefined } : (pinned ?? {});
-  const imageReference = referenceTo(image, version ?? image.version ?? refuseUnpinned());
-  return { imageReference, ...(luns && { imageLuns: luns }) };
+  const version = typeof pinned === 'string' ? pinned : pinned?.version;
+  return {
+    imageReference: referenceTo(image, version ?? image.version ?? refuseUnpinned()),
+    ...lunsOf(pinned, template),
+  };
 }
 
-async function listVersions(client: ArmClient, { location }: Template, image: VersionedImage): Promise<Version[]> {
-  const region = `${client.subscriptionPath}/providers/Microsoft.Compute/locations/${location}`;
+/** Azure makes an image's data disks unasked, and keeps those that a create does not name. */
+function checkUnread({ imageLuns }: Template, image: ImageName): void {
+  if (image.source !== 'managed' && !image.version) refuseUnpinned();
+  if (imageLuns) return;
+  const problem = 'is required, since the image cannot be read, and data disks that it brings would outlive each VM.';
+  const advice = 'List their LUNs, or write [] for none, or give the credentials the Reader role on the image.';
+  throw new TemplateError('imageLuns', `${problem} ${advice}`);
+}
+
+function lunsOf(pinned: string | boolean | { luns: number[] } | null, template: Template): Pick<Resolved, 'imageLuns'> {
+  if (pinned === null) return template.imageLuns ? { imageLuns: template.imageLuns } : {};
+  return typeof pinned === 'object' ? { imageLuns: pinned.luns } : {};
+}
+
+/** The list of a marketplace image's versions has only their names. */
+async function findLuns(
+  client: ArmClient,
+  template: Template,
+  image: VersionedImage,
+  version: Version,
+): Promise<number[] | undefined> {
+  if (image.source !== 'marketplace') return version.properties?.storageProfile?.dataDiskImages;
+  const path = `${versionsPath(client, template, image)}/${version.name}`;
+  const found = await client.find({ path, apiVersion: API_VERSIONS.compute }, marketplaceSchema);
+  if (!found) throw noSuchImage(template);
+  return found.value.properties?.dataDiskImages;
+}
+
+async function listVersions(client: ArmClient, template: Template, image: VersionedImage): Promise<Version[]> {
+  const path = versionsPath(client, template, image);
   if (image.source === 'marketplace') {
-    const { publisher, offer, sku } = image;
-    const path = `${region}/publishers/${publisher}/artifacttypes/vmimage/offers/${offer}/skus/${sku}/versions`;
     return (await client.find({ path, apiVersion: API_VERSIONS.compute }, z.array(versionSchema)))?.value ?? [];
   }
-  const path = `${image.source === 'gallery' ? '' : region}${image.id}/versions`;
   return (await client.list({ path, apiVersion: API_VERSIONS.galleries }, versionSchema))?.value ?? [];
+}
+
+function versionsPath(client: ArmClient, { location }: Template, image: VersionedImage): string {
+  const region = `${client.subscriptionPath}/providers/Microsoft.Compute/locations/${location}`;
+  if (image.source !== 'marketplace') return `${image.source === 'gallery' ? '' : region}${image.id}/versions`;
+  const { publisher, offer, sku } = image;
+  return `${region}/publishers/${publisher}/artifacttypes/vmimage/offers/${offer}/skus/${sku}/versions`;
 }
 
 function chooseVersion(versions: readonly Version[], template: Template, image: VersionedImage): Version {

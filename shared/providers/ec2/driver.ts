@@ -3,7 +3,17 @@ import * as z from 'zod';
 import { hasCode } from '../../aws/errors.ts';
 import { RemoteError } from '../../domain/errors.ts';
 import type { RateLimit } from '../../domain/vm.ts';
-import type { CloudResource, Connection, Driver, Move, Operation, Pin, PoolScope, VmReading } from '../driver.ts';
+import type {
+  CloudResource,
+  Connection,
+  Driver,
+  Move,
+  Operation,
+  Pin,
+  PoolScope,
+  ResolveOptions,
+  VmReading,
+} from '../driver.ts';
 import {
   addedMarkInTags,
   hasOwnershipTags,
@@ -60,8 +70,8 @@ export class Ec2Driver implements Driver<Ec2Types> {
     return `${await this.#api.accountId()}/${this.#api.region}`;
   }
 
-  resolve(template: Template, pin: Pin): Promise<Resolved> {
-    return resolveTemplate(this.#api, template, pin);
+  resolve(template: Template, pin: Pin, options?: ResolveOptions): Promise<Resolved> {
+    return resolveTemplate(this.#api, template, pin, options);
   }
 
   networkOf({ resolved }: Pool): string {

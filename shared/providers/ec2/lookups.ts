@@ -139,6 +139,7 @@ const versionsSchema = z.object({
       LaunchTemplateData: z.object({
         ImageId: z.string().optional(),
         InstanceType: z.string().optional(),
+        UserData: z.string().optional(),
         SecurityGroupIds: listOf(z.string()),
         SecurityGroups: listOf(z.string()),
         BlockDeviceMappings: launchTemplateSchema.shape.mappings.default([]),
@@ -180,6 +181,7 @@ export async function findLaunchTemplate(api: Ec2Api, reference: string, version
     instanceType: data.InstanceType,
     hasGroups: data.SecurityGroupIds.length + data.SecurityGroups.length > 0,
     ...(data.InstanceMarketOptions?.MarketType === 'spot' && { isSpot: true }),
+    ...(data.UserData && { hasUserData: true }),
     mappings: data.BlockDeviceMappings,
     interfaces: data.NetworkInterfaces,
   };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { TemplateError } from '../../domain/errors.ts';
-import type { Pin } from '../driver.ts';
+import type { Pin, ResolveOptions } from '../driver.ts';
 import type { Ec2Api } from './api.ts';
 import {
   findArchitectures,
@@ -23,7 +23,12 @@ import {
 
 const namesSchema = z.array(z.string());
 
-export async function resolveTemplate(api: Ec2Api, template: Template, pin: Pin): Promise<Resolved> {
+export async function resolveTemplate(
+  api: Ec2Api,
+  template: Template,
+  pin: Pin,
+  options: ResolveOptions = {},
+): Promise<Resolved> {
   const { launchTemplate: launchTemplateName, securityGroups, keyPair, zone } = template;
 
   const launchTemplate = launchTemplateName
@@ -40,6 +45,11 @@ export async function resolveTemplate(api: Ec2Api, template: Template, pin: Pin)
   if (launchTemplate?.isSpot && template.spot === false) {
     const advice = 'Take the spot options out of the launch template, and set spot in the pool.';
     throw new TemplateError('spot', `cannot be false, since a launch cannot undo the launch template's. ${advice}`);
+  }
+
+  if (launchTemplate?.hasUserData && options.refusesOtherUserData) {
+    const advice = 'Move it to template.userData, and name a launchTemplateVersion that has none.';
+    throw new TemplateError('launchTemplate', `its user data would never run, since the pool's replaces it. ${advice}`);
   }
 
   const wanted = wantedImage(template, launchTemplate);

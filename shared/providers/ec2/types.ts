@@ -33,6 +33,7 @@ export const launchTemplateSchema = z.object({
   /** Whether it names security groups for the instance, rather than for an interface. */
   hasGroups: z.boolean().optional(),
   isSpot: z.boolean().optional(),
+  hasUserData: z.boolean().optional(),
   mappings: z.array(z.looseObject({ DeviceName: z.string(), Ebs: partSchema.optional() })),
   interfaces: z.array(
     partSchema.extend({ DeviceIndex: z.number().optional(), NetworkCardIndex: z.number().optional() }),

@@ -408,7 +408,10 @@ export const MUTATIONS: Record<string, Mutation> = {
     caughtBy: 'a drain is paused, and runs out of time',
   },
   'pause-stops-deadline': {
-    edits: [['(pausedAt ?? now) - pausedMs', 'now']],
+    edits: [
+      ['(pausedAt ?? now) - pausedMs', 'now'],
+      ['gapMs > lastLook.nextInMs + LATENESS_MS', 'false'],
+    ],
     breaks: 'drained first',
     caughtBy: 'a drain is paused, and runs out of time',
   },

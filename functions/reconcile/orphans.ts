@@ -27,6 +27,7 @@ import type { Sightings } from '../../shared/store/sightings.ts';
 import { collectOrphans } from './collect-orphans.ts';
 import type { Inventory, Item } from './inventory.ts';
 import { type Orphan, settleNodesOf, withNodes } from './orphan-nodes.ts';
+import { settleVolumesOf } from './orphan-volumes.ts';
 import type { Snapshot } from './snapshot.ts';
 
 const READ_CONCURRENCY = 10;
@@ -42,7 +43,7 @@ export async function sweepOrphans(
   const { pool } = snapshot;
   if (pool.deletion?.keepVms) return undefined;
 
-  const mayCollect = pool.settings.orphans === 'collect' && !holdOn(pool);
+  const mayCollect = mayCollectIn(pool);
   const unowned = await orphansIn(context, snapshot, inventory);
   const orphans: Orphan[] = mayCollect
     ? await withNodes(context, snapshot, unowned)
@@ -55,6 +56,10 @@ export async function sweepOrphans(
   const sparedFor = mayCollect ? orphans.find((orphan) => orphan.sparedFor)?.sparedFor : 'ReportOnly';
   const reason = sparedFor ?? (sightings.some(({ drain }) => drain) ? 'Draining' : 'AwaitingGrace');
   return first && { reason, first: refOf(first), count: sightings.length };
+}
+
+function mayCollectIn(pool: Pool): boolean {
+  return pool.settings.orphans === 'collect' && !holdOn(pool);
 }
 
 export async function orphansIn(context: InvocationContext, snapshot: Snapshot, { items }: Inventory): Promise<Item[]> {
@@ -103,10 +108,14 @@ async function recordSightings(
   const graceMs = durationMs(pool.settings.timeouts.orphanGrace);
   const ripe = dueForCollection(sightings, { seenNow: new Set(collectable.map(sightingKey)), graceMs, now });
   const due = intersectionBy(collectable, ripe, sightingKey);
-  const gone = differenceBy(read.sightings, sightings, sightingKey);
-  const unfinished = isFrozen(pool)
+  const unlisted = differenceBy(read.sightings, sightings, sightingKey);
+  const { sightings: gone, events } = mayCollectIn(pool)
+    ? await settleVolumesOf(context, snapshot, unlisted)
+    : { sightings: unlisted, events: [] };
+  const withNodeLeft = isFrozen(pool)
     ? gone.filter(({ node, drain }) => node ?? drain)
     : await settleNodesOf(context, snapshot, gone);
+  const unfinished = gone.filter((it) => it.volumeIds || withNodeLeft.includes(it));
 
   const sweptAt = sightings.some(({ isSpared }) => !isSpared) ? now : undefined;
   let next: Sightings = {
@@ -115,6 +124,7 @@ async function recordSightings(
     sightings: [...sightings.map((it) => withCollection(it, due, now)), ...unfinished],
   };
   if (changedFields(read, next).length === 0) return { sightings, record: read, due: [] };
+  for (const event of events) next = recordEvent(next, event, poolwright('sweep'), now);
   const found = differenceBy(sightings, read.sightings, sightingKey);
   for (const it of found) next = recordEvent(next, { type: 'OrphanFound', data: refOf(it) }, poolwright('sweep'), now);
 
@@ -134,5 +144,8 @@ function withCollection(sighting: Sighting, due: readonly Orphan[], now: number)
   // The drain is stored before its cordon, so that a later sweep knows to undo that.
   const needsDrain = orphan.node && orphan.node.uid !== sighting.node?.uid;
   const drain = sighting.drain ?? (needsDrain ? newDrain(now) : undefined);
-  return { ...sighting, collectedAt: now, drain, drainedNode: drain && orphan.node?.name };
+  // A VM that is being deleted may no longer show its volumes.
+  const volumeIds =
+    orphan.status?.state === 'deleting' && sighting.volumeIds ? sighting.volumeIds : orphan.volumeIds?.slice();
+  return { ...sighting, collectedAt: now, drain, drainedNode: drain && orphan.node?.name, volumeIds };
 }

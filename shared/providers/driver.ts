@@ -134,6 +134,8 @@ export interface CloudResource {
   /** On VMs, in the form that `get` gives. */
   readonly providerId?: string | undefined;
   readonly status?: VmState | undefined;
+  /** On VMs: volumes that no list shows, and that the cloud is to delete with the VM but may leave. */
+  readonly volumeIds?: readonly string[] | undefined;
 }
 
 export interface Reservation {
@@ -213,6 +215,9 @@ export interface Driver<T extends CloudTypes = CloudTypes> {
 
   /** Starts deleting a listed resource that no machine owns. If that does not finish it, it is listed again. */
   collect(pool: PoolScope<T>, resource: CloudResource): Promise<void>;
+
+  /** Starts deleting one of a collected VM's `volumeIds`, once that VM is gone. True when the volume is gone too. */
+  collectVolume?(vmId: string, volumeId: string): Promise<boolean>;
 
   /** Removes what the pool's machines shared, once they are gone. True when nothing is left. */
   deletePool?(pool: PoolScope<T>): Promise<boolean>;

@@ -22,6 +22,8 @@ export const sightingSchema = resourceRefSchema.extend({
   outcome: z.enum(['deleting', 'stuck']).optional(),
   /** The VM's Node, from the end of its drain. It is to be deleted once the VM has gone. */
   node: z.object({ name: z.string(), uid: z.string() }).optional(),
+  /** The volumes that are to go with the VM. They carry no marks, so nothing else would find them afterwards. */
+  volumeIds: z.array(z.string()).optional(),
 });
 export type Sighting = z.infer<typeof sightingSchema>;
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { RemoteError } from '../../domain/errors.ts';
 import type { Api, Call } from './api.ts';
 import { deletePort } from './ports.ts';
 import { unlessGone } from './refusal.ts';
@@ -6,6 +7,7 @@ import { handleAfterSeeing, type Server, stateOf } from './server-state.ts';
 import { readServer, requestDeletion } from './servers.ts';
 import type { Handle, Machine, MachineMove } from './types.ts';
 
+const FREE = ['available', 'error'];
 const DELETING = 'Waiting for Nova to delete the server';
 const APPEARING = 'Waiting for the new server to appear, so that it can be deleted';
 
@@ -50,13 +52,25 @@ async function keepDeleting(api: Api, server: Server): Promise<void> {
   }
 }
 
-/** Nova asks Cinder to delete the volume, but neither waits for that nor tries again. */
 async function deleteVolume(api: Api, id: string, handle: Handle): Promise<MachineMove> {
+  const status = await deleteVolumeIfFree(api, id);
+  if (!status) return { handle, done: true };
+  return { handle, done: false, waitingFor: `Waiting for Cinder to delete volume ${id}, which is ${status}` };
+}
+
+export async function collectVolume(api: Api, serverId: string, id: string): Promise<boolean> {
+  // The server may only have dropped out of a list.
+  if (await readServer(api, serverId)) return false;
+  const status = await deleteVolumeIfFree(api, id);
+  if (status && status !== 'deleting' && !FREE.includes(status)) throw new RemoteError('Transient', `it is ${status}`);
+  return !status;
+}
+
+/** Nova asks Cinder to delete the volume, but neither waits for that nor tries again. Gives no status once it is gone. */
+async function deleteVolumeIfFree(api: Api, id: string): Promise<string | undefined> {
   const call: Call = { service: 'block_storage', path: ['volumes', id] };
   const reply = await unlessGone(api.read(z.object({ volume: z.object({ status: z.string() }) }), call));
-  if (!reply) return { handle, done: true };
-
-  const { status } = reply.volume;
-  if (status === 'available' || status === 'error') await unlessGone(api.command({ ...call, method: 'DELETE' }));
-  return { handle, done: false, waitingFor: `Waiting for Cinder to delete volume ${id}, which is ${status}` };
+  const status = reply?.volume.status;
+  if (status && FREE.includes(status)) await unlessGone(api.command({ ...call, method: 'DELETE' }));
+  return status;
 }

@@ -1,7 +1,7 @@
 import type { Connection, Driver, Operation } from '../driver.ts';
 import { Api } from './api.ts';
 import type { Credentials } from './credentials.ts';
-import { callsToDelete, deleteMachine } from './deletion.ts';
+import { callsToDelete, collectVolume, deleteMachine } from './deletion.ts';
 import { explainRefusal } from './pins.ts';
 import { adoptPort, collectPort, createPort, initializePort, listPorts } from './ports.ts';
 import { checkQuota } from './quota.ts';
@@ -49,6 +49,7 @@ export function connect(credentials: Credentials, connection: Connection): Drive
     async collect(_pool, { kind, id }) {
       await (kind === 'vm' ? requestDeletion(api, id) : collectPort(api, id));
     },
+    collectVolume: (serverId, id) => collectVolume(api, serverId, id),
     checkQuota: (pool, count) => checkQuota(api, pool, count),
   };
 }

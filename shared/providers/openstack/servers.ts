@@ -112,6 +112,7 @@ function toResource(server: Server, pool: Pool): CloudResource {
   const marked = Object.values(ownershipWords(pool)).every((word) => server.tags.includes(word));
   // Lists leave out the fault of a server that found no host. Without a status the server is read by id.
   const lacksFault = server.status === 'ERROR' && !server.fault;
+  const volumes = server['os-extended-volumes:volumes_attached'].filter((volume) => volume.delete_on_termination);
   return {
     kind: 'vm',
     id: server.id,
@@ -120,6 +121,7 @@ function toResource(server: Server, pool: Pool): CloudResource {
     addedMark: addedMarkInWords(server.tags),
     providerId: providerIdOf(server.id),
     status: lacksFault ? undefined : stateOf(server),
+    ...(volumes.length > 0 && { volumeIds: volumes.map(({ id }) => id) }),
   };
 }
 

@@ -11,6 +11,9 @@ import { type Moto, startMoto } from '../testbeds/moto.ts';
 const USER_DATA = '#cloud-config\nhostname: grüße\n';
 const unpinned: Pin = async (_key, schema, lookUp) => schema.parse(JSON.parse(JSON.stringify(await lookUp())));
 
+/** Moto's images keep their root volume, so a pool must say what it wants. */
+const rootVolume = { sizeGb: 40, deleteOnTermination: true };
+
 let moto: Moto;
 /** The account's owner, who sets it up and judges what the driver did. */
 let owner: ec2.EC2;
@@ -89,7 +92,7 @@ describe('the EC2 driver on moto', () => {
       image: 'node-v1',
       securityGroups: ['nodes'],
       keyPair: 'admin',
-      rootVolume: { sizeGb: 40, type: 'gp3', deleteOnTermination: true },
+      rootVolume: { ...rootVolume, type: 'gp3' },
       dataVolumes: [{ device: '/dev/sdf', sizeGb: 100 }],
       sourceDestCheck: false,
       tags: { team: 'a&b' },
@@ -145,7 +148,7 @@ describe('the EC2 driver on moto', () => {
 
   it('launches spot from a launch template, and collects it as an orphan', async () => {
     const driver = connect();
-    const unborn = await machineOf('spot-bbbbbb', { launchTemplate: 'nodes', spot: true, publicIp: true });
+    const unborn = await machineOf('spot-bbbbbb', { launchTemplate: 'nodes', spot: true, publicIp: true, rootVolume });
 
     const created = await finish(unborn, (machine) => driver.create(machine, undefined));
 
@@ -161,7 +164,7 @@ describe('the EC2 driver on moto', () => {
   });
 
   it('reads an unknown instance as absent, and refutes unknown names', async () => {
-    const fields = { instanceType: 'm5.large', image: 'node-v1' };
+    const fields = { instanceType: 'm5.large', image: 'node-v1', rootVolume };
     const machine = { ...(await machineOf('gone-cccccc', fields)), handle: { instanceId: 'i-0123456789abcdef0' } };
 
     expect(await connect().get(machine)).toMatchObject({ state: 'absent' });

@@ -64,11 +64,13 @@ it('api checks a pool against EC2 and stores it, and sweep finds it and emits th
   const ec2 = new EC2Client(moto.clientConfig);
   const image = (await ec2.send(new DescribeImagesCommand({}))).Images?.[0]?.ImageId;
   const subnet = (await ec2.send(new DescribeSubnetsCommand({}))).Subnets?.[0]?.SubnetId;
+  // Moto's images keep their root volume, so a pool must say what it wants.
+  const rootVolume = { sizeGb: 40, deleteOnTermination: true };
   const apply = async (fields: object) => {
     const pool = {
       name: 'workers',
       credentials: 'ec2',
-      template: { provider: 'ec2', instanceType: 'm5.large', image, subnet, ...fields },
+      template: { provider: 'ec2', instanceType: 'm5.large', image, subnet, rootVolume, ...fields },
     };
     const request = {
       rawPath: '/v1/pools/workers',
